@@ -1,0 +1,82 @@
+"""The guards, the skip rule and the scripts."""
+
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from tests.rig import data
+from tests.rig.tools import ROOT, require, run
+
+ASKS_THE_PROXY = """
+import http.client
+
+def test_it(proxy):
+    connection = http.client.HTTPConnection("127.0.0.1", proxy.server_port)
+    connection.request("CONNECT", "elsewhere.invalid:443")
+    assert connection.getresponse().status == 403
+"""
+LACKS_A_PROGRAM = """
+from tests.rig.tools import require
+
+def test_it():
+    require("no-such-program")
+"""
+
+
+@pytest.fixture
+def run_test(pytester, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    pytester.makeconftest((ROOT / "tests" / "conftest.py").read_text())
+
+    def run_test(source):
+        pytester.makepyfile(source)
+        return pytester.runpytest_subprocess("-ra")
+
+    return run_test
+
+
+def test_asking_for_an_outside_host_fails_the_test(run_test):
+    result = run_test(ASKS_THE_PROXY)
+    result.assert_outcomes(passed=1, errors=1)
+    result.stdout.fnmatch_lines(["*tried to leave loopback, for: elsewhere.invalid*"])
+
+
+@pytest.mark.parametrize(("ci", "outcome"), [("", "skipped"), ("true", "failed")])
+def test_a_missing_program_skips_except_under_ci(run_test, monkeypatch, ci, outcome):
+    monkeypatch.setenv("CI", ci)
+    result = run_test(LACKS_A_PROGRAM)
+    result.assert_outcomes(**{outcome: 1})
+    result.stdout.fnmatch_lines(["*no-such-program is not installed*"])
+
+
+def test_data_is_fetched_whole_or_not_at_all(tmp_path):
+    def publish(row):
+        file = tmp_path / "served" / row["repository"] / row["revision"] / row["path"]
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(row["file"])
+
+    *rows, last = data.sources()
+    for row in rows:
+        publish(row)
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "served")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        fetch = partial(data.fetch, tmp_path / "data", f"http://127.0.0.1:{server.server_port}")
+        with pytest.raises(OSError, match="404"):
+            fetch()
+        assert not (tmp_path / "data").exists()
+        publish(last)
+        fetch()
+        server.shutdown()
+    assert all((tmp_path / "data" / r["file"]).read_text() == r["file"] for r in data.sources())
+
+
+def test_the_scripts_pass_shellcheck():
+    scripts = ["scripts/setup", "scripts/test", "scripts/activate", "scripts/lib.sh", ".ci/run"]
+    assert run(require("shellcheck"), *scripts, cwd=ROOT).stdout == ""
+
+
+def test_the_workflow_passes_actionlint():
+    assert run(require("actionlint"), ".github/workflows/test.yml", cwd=ROOT).stdout == ""
