@@ -1,0 +1,35 @@
+"""What a cluster is: typed blueprints, their pools, queues, volumes and jobs."""
+
+from blueprints.capacity import CapacityBlock, OnDemand, Reservation, Spot
+from blueprints.ec2_hardware import InstanceType
+from blueprints.ec2_pools import Ec2Pool, Taint
+from blueprints.eks import P5Blueprint, TrainiumBlueprint
+from blueprints.examples.neuron import BertPretrain
+from blueprints.existing import Existing
+from blueprints.jobs import Job
+from blueprints.queues import Queue
+from blueprints.state import GcsState, LocalState, S3State
+from blueprints.volumes import FsxScratch, FsxVolume, GcsVolume, S3Volume
+
+__all__ = [
+    "BertPretrain",
+    "CapacityBlock",
+    "Ec2Pool",
+    "Existing",
+    "FsxScratch",
+    "FsxVolume",
+    "GcsState",
+    "GcsVolume",
+    "InstanceType",
+    "Job",
+    "LocalState",
+    "OnDemand",
+    "P5Blueprint",
+    "Queue",
+    "Reservation",
+    "S3State",
+    "S3Volume",
+    "Spot",
+    "Taint",
+    "TrainiumBlueprint",
+]
