@@ -1,0 +1,92 @@
+"""A word as a program receives it, with a gap for each part that only the run can tell."""
+
+import re
+from typing import NamedTuple
+
+# A gap is OPEN, an origin, a name and CLOSE. It holds nothing that a shell or a rule splits at.
+OPEN, CLOSE = "\x01", "\x02"
+GAP = re.compile(f"{OPEN}([vcVC])([A-Za-z0-9_]*){CLOSE}")
+_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_]")
+_INTEGER = re.compile(r"\s*[+-]?[0-9]{1,18}\s*")
+
+
+def gap(name: str, *, output: bool = False, nested: bool = False) -> str:
+    """Stands for the value of a variable or, with `output`, for what a program prints."""
+    origin = "c" if output else "v"
+    return f"{OPEN}{origin.upper() if nested else origin}{_NOT_IN_A_NAME.sub('_', name)}{CLOSE}"
+
+
+def without_marks(text: str) -> str:
+    """The user's text, made unable to pass for a gap."""
+    return text.replace(OPEN, "?").replace(CLOSE, "?")
+
+
+def _shown(found: re.Match[str]) -> str:
+    return f"$({found[2]} ...)" if found[1] in "cC" else f"${{{found[2] or '...'}}}"
+
+
+class Use(NamedTuple):
+    """A variable that a word names.
+
+    `value` is None if nothing in sight sets it. It is `guarded` when an empty value cannot get
+    through, as in `${DIR:?}` and `${DIR:-/tmp}`.
+    """
+
+    name: str
+    value: "Word | None"
+    quoted: bool
+    guarded: bool
+
+
+class Word(NamedTuple):
+    """`raw` is the value with its gaps, `source` the text as written, and `uses` its variables."""
+
+    raw: str
+    line: int
+    source: str = ""
+    uses: tuple[Use, ...] = ()
+
+    @classmethod
+    def unknown(cls, name: str, line: int) -> "Word":
+        """A variable that is certainly set, to a value that is not known."""
+        return cls(gap(name), line)
+
+    @property
+    def known(self) -> bool:
+        return OPEN not in self.raw
+
+    @property
+    def value(self) -> str | None:
+        return self.raw if self.known else None
+
+    @property
+    def text(self) -> str:
+        """For messages: the value, with each gap spelt `${NAME}` or `$(program ...)`."""
+        return GAP.sub(_shown, self.raw)
+
+    @property
+    def prefix(self) -> str:
+        """The value up to its first gap."""
+        return self.raw.partition(OPEN)[0]
+
+    @property
+    def integer(self) -> int | None:
+        return int(self.raw) if _INTEGER.fullmatch(self.raw) else None
+
+    @property
+    def basename(self) -> str:
+        return self.raw.rpartition("/")[2]
+
+    @property
+    def gaps(self) -> tuple[str, ...]:
+        """The variables and programs whose values are missing, however far back they came in."""
+        return tuple(name for _, name in GAP.findall(self.raw))
+
+    @property
+    def nested_gaps(self) -> tuple[str, ...]:
+        """The gaps that an inner `bash -c` fills, so that each of its copies has its own value."""
+        return tuple(name for origin, name in GAP.findall(self.raw) if origin.isupper())
+
+    def holding(self, raw: str) -> "Word":
+        """Another value at the same place, such as a part of this one."""
+        return Word(raw, self.line, self.source, self.uses)
