@@ -9,6 +9,9 @@ from blueprints.existing import Existing
 from blueprints.jobs import Job
 from blueprints.queues import Queue
 from blueprints.state import GcsState, LocalState, S3State
+from blueprints.tpu import TpuBlueprint
+from blueprints.tpu_network import GoogleNetwork
+from blueprints.tpu_pools import TpuPool
 from blueprints.volumes import FsxScratch, FsxVolume, GcsVolume, S3Volume
 
 __all__ = [
@@ -20,6 +23,7 @@ __all__ = [
     "FsxVolume",
     "GcsState",
     "GcsVolume",
+    "GoogleNetwork",
     "InstanceType",
     "Job",
     "LocalState",
@@ -31,5 +35,7 @@ __all__ = [
     "S3Volume",
     "Spot",
     "Taint",
+    "TpuBlueprint",
+    "TpuPool",
     "TrainiumBlueprint",
 ]
