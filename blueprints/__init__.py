@@ -5,9 +5,12 @@ from blueprints.ec2_hardware import InstanceType
 from blueprints.ec2_pools import Ec2Pool, Taint
 from blueprints.eks import P5Blueprint, TrainiumBlueprint
 from blueprints.examples.neuron import BertPretrain
+from blueprints.examples.slurm import StreamingTrain
 from blueprints.existing import Existing
 from blueprints.jobs import Job
 from blueprints.queues import Queue
+from blueprints.slurm import SlurmBlueprint
+from blueprints.slurm_partitions import Partition
 from blueprints.state import GcsState, LocalState, S3State
 from blueprints.tpu import TpuBlueprint
 from blueprints.tpu_network import GoogleNetwork
@@ -29,11 +32,14 @@ __all__ = [
     "LocalState",
     "OnDemand",
     "P5Blueprint",
+    "Partition",
     "Queue",
     "Reservation",
     "S3State",
     "S3Volume",
+    "SlurmBlueprint",
     "Spot",
+    "StreamingTrain",
     "Taint",
     "TpuBlueprint",
     "TpuPool",

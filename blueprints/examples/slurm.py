@@ -1,0 +1,39 @@
+"""Ready-made jobs for Slurm sites."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import Field
+
+from blueprints.faults import Fault
+from blueprints.jobs import Example
+from blueprints.names import Image, Name, Text, shaped
+
+if TYPE_CHECKING:
+    from blueprints.placement import Placement
+
+ROCM_IMAGE = "rocm/pytorch:rocm7.2_ubuntu24.04_py3.12_pytorch_release_2.9.1"
+CUDA_IMAGE = "pytorch/pytorch:2.9.1-cuda12.8-cudnn9-runtime"
+
+_S3Url = Annotated[Text, shaped(r"s3://[^/\s]+(/.*)?", "an S3 URL", "write s3://BUCKET/PREFIX")]
+
+
+class StreamingTrain(Example):
+    """Trains a small model on shards that MosaicML Streaming reads from S3. For Slurm sites."""
+
+    kind: Literal["streaming-train"] = Field("streaming-train", description="Names this class.")
+    name: Name = Field("streaming", description="Names the job and its files.")
+    image: Image = Field(
+        "",
+        description="The image that the library is added to. Left out, the public PyTorch image "
+        "for the partition's GPUs.",
+    )
+    remote: _S3Url | None = Field(
+        None, description="Where the shards are. Left out, it is the script's first argument."
+    )
+
+    def _faults_on(self, placement: "Placement") -> Iterator[Fault]:
+        yield Fault((), "StreamingTrain runs only on a Slurm site", "declare a Job instead")
+
+
+KINDS = (StreamingTrain,)
