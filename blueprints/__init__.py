@@ -4,8 +4,11 @@ from blueprints.capacity import CapacityBlock, OnDemand, Reservation, Spot
 from blueprints.ec2_hardware import InstanceType
 from blueprints.ec2_pools import Ec2Pool, Taint
 from blueprints.eks import P5Blueprint, TrainiumBlueprint
-from blueprints.examples.neuron import BertPretrain
+from blueprints.examples.fuji import AxlearnFuji
+from blueprints.examples.gpu import LlamaFsdp, NcclAllReduce
+from blueprints.examples.neuron import BertPretrain, NeuronSmoke
 from blueprints.examples.slurm import StreamingTrain
+from blueprints.examples.tpu import JaxMultislice, JaxSmoke, TorchXlaTrain
 from blueprints.existing import Existing
 from blueprints.jobs import Job
 from blueprints.queues import Queue
@@ -18,6 +21,7 @@ from blueprints.tpu_pools import TpuPool
 from blueprints.volumes import FsxScratch, FsxVolume, GcsVolume, S3Volume
 
 __all__ = [
+    "AxlearnFuji",
     "BertPretrain",
     "CapacityBlock",
     "Ec2Pool",
@@ -28,8 +32,13 @@ __all__ = [
     "GcsVolume",
     "GoogleNetwork",
     "InstanceType",
+    "JaxMultislice",
+    "JaxSmoke",
     "Job",
+    "LlamaFsdp",
     "LocalState",
+    "NcclAllReduce",
+    "NeuronSmoke",
     "OnDemand",
     "P5Blueprint",
     "Partition",
@@ -41,6 +50,7 @@ __all__ = [
     "Spot",
     "StreamingTrain",
     "Taint",
+    "TorchXlaTrain",
     "TpuBlueprint",
     "TpuPool",
     "TrainiumBlueprint",

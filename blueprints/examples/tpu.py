@@ -1,10 +1,77 @@
 """Ready-made jobs for TPUs."""
 
-from blueprints.cluster import Pool
-from blueprints.jobs import Job
+from collections.abc import Iterator
+from posixpath import normpath
+from typing import Literal
 
-KINDS: tuple[type[Job], ...] = ()
+from pydantic import Field
+
+from blueprints.cluster import Pool
+from blueprints.faults import Fault, quoted
+from blueprints.jobs import Example, Job
+from blueprints.names import AbsolutePath, Image, Name
+from blueprints.placement import Placement
+
+JAX_IMAGE = "us-docker.pkg.dev/cloud-tpu-images/jax-ai-image/tpu:jax0.8.1-rev1"
+TORCH_XLA_IMAGE = "us-central1-docker.pkg.dev/tpu-pytorch-releases/docker/xla:r2.7.0_3.10_tpuvm"
+
+
+class JaxSmoke(Example):
+    """Fails unless JAX sees every device of its slices and can add up a number from each."""
+
+    kind: Literal["jax-smoke"] = Field("jax-smoke", description="Names this class.")
+    name: Name = Field("jax-smoke", description="Names the job and its file.")
+    image: Image = Field(JAX_IMAGE, description="Left out, Google's public JAX image.")
+
+
+class JaxMultislice(Example):
+    """Data-parallel JAX training over several slices, which restarts after a pre-emption."""
+
+    kind: Literal["jax-multislice"] = Field("jax-multislice", description="Names this class.")
+    name: Name = Field("jax-multislice", description="Names the job and its file.")
+    image: Image = Field(JAX_IMAGE, description="Left out, Google's public JAX image.")
+    slices: int = Field(2, ge=2, description="How many slices. Left out, two.")
+    max_restarts: int = Field(10, ge=0, description="How often it restarts. Left out, 10 times.")
+    steps: int = Field(1000, ge=1, lt=2**31, description="How many steps it trains.")
+    checkpoint_dir: AbsolutePath | None = Field(
+        None, description="A folder under one of `mounts`. Left out, a restart begins at step 1."
+    )
+
+    def _faults_on(self, placement: Placement) -> Iterator[Fault]:
+        if self.checkpoint_dir is None:
+            return
+        writable = (
+            f"{path.rstrip('/')}/"
+            for name, path in self.mounts.items()
+            if name not in placement.volumes or not placement.volumes[name].read_only
+        )
+        if not f"{normpath(self.checkpoint_dir)}/".startswith(tuple(writable)):
+            cause = f"{quoted(self.checkpoint_dir)} is on no volume that the job can write to"
+            yield Fault(("checkpoint_dir",), cause, "mount a writable volume there with mounts")
+
+
+class TorchXlaTrain(Example):
+    """Data-parallel PyTorch/XLA training on one slice, with one SPMD process on each host."""
+
+    kind: Literal["torch-xla-train"] = Field("torch-xla-train", description="Names this class.")
+    name: Name = Field("torch-xla", description="Names the job and its file.")
+    image: Image = Field(TORCH_XLA_IMAGE, description="Left out, the public PyTorch/XLA image.")
+    steps: int = Field(1000, ge=1, description="How many steps it trains.")
+
+    def _faults_on(self, placement: Placement) -> Iterator[Fault]:
+        if placement.slices > 1:
+            cause = f"this example trains on one slice, not {placement.slices}"
+            yield Fault(("slices" if self.slices else "nodes",), cause, "leave the size out")
+        shape = placement.pool.slice
+        if shape and shape.generation == "tpu7x" and self.image == TORCH_XLA_IMAGE:
+            cause = "the example's image, PyTorch/XLA 2.7, is older than tpu7x"
+            yield Fault(("image",), cause, "set image to one that supports tpu7x")
+
+
+KINDS: tuple[type[Job], ...] = (JaxSmoke, JaxMultislice, TorchXlaTrain)
 
 
 def standard(pool: Pool, nodes: int) -> list[Job]:
-    return []
+    slices = nodes // pool.slice.hosts if pool.slice else 0
+    several = [JaxMultislice(slices=slices)] if slices > 1 else []
+    return [JaxSmoke(), *several, TorchXlaTrain()]
