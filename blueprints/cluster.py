@@ -104,6 +104,8 @@ class ClusterQueue(NamedTuple):
     """Kueue holds back a job that asks for any other resource. None covers all."""
     weight: int = 1
     open: bool = True
+    declared: bool = False
+    """Whether a blueprint's `queues` holds it."""
 
 
 class Claim(NamedTuple):
@@ -140,6 +142,10 @@ class Cluster(NamedTuple):
     @property
     def accelerator_pools(self) -> tuple[Pool, ...]:
         return tuple(pool for pool in self.pools or () if pool.accelerator)
+
+    @property
+    def declared_queues(self) -> tuple[ClusterQueue, ...]:
+        return tuple(queue for queue in self.queues or () if queue.declared)
 
     @property
     def autoscaled(self) -> bool:

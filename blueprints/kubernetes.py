@@ -170,7 +170,13 @@ class KubernetesBlueprint(Model):
             limits = facts.accelerator_limits(pools, cap) if cap else {}
             covered = offered if kueue else None
             yield ClusterQueue(
-                queue.name, self.scheduler, queue.job_namespace, limits, covered, queue.weight
+                queue.name,
+                self.scheduler,
+                queue.job_namespace,
+                limits,
+                covered,
+                queue.weight,
+                declared=True,
             )
         if not kueue and all(queue.name != VOLCANO_DEFAULT_QUEUE for queue in self.queues):
             yield ClusterQueue(VOLCANO_DEFAULT_QUEUE, self.scheduler)

@@ -1,0 +1,1 @@
+"""Blueprints to files: Terraform through CDKTF, and jobs with their runbook."""

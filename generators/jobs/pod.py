@@ -1,0 +1,148 @@
+"""The pod of a placed job: one to a node, with all of the node's devices."""
+
+import re
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from blueprints.cluster import JOBSET, POOL_LABEL, PYTORCH_JOB, SERVICE_ACCOUNT, Pool
+from blueprints.jobs import SCRATCH_PATH, SHARED_MEMORY_PATH
+from blueprints.placement import Placement
+from blueprints.quantities import CPU, EFA, GIB, MEMORY, quantity
+from generators.manifests import Manifest, tolerations
+
+FILES_PATH = "/opt/clusterfit"
+JOB_LABEL = "clusterfit/job"
+NODE_POOL_LABEL = "cloud.google.com/gke-nodepool"
+# GKE refuses a TPU pod that does not select both of the last two.
+_SELECTED_LABELS = (
+    POOL_LABEL,
+    "cloud.google.com/gke-tpu-accelerator",
+    "cloud.google.com/gke-tpu-topology",
+)
+# The rest of the node is left to sidecars, and to DaemonSets that are added later.
+_PERCENT_OF_NODE = 80
+_NONE: Mapping[str, Any] = MappingProxyType({})
+
+
+class PodField(NamedTuple):
+    """A variable's value that the pod reads from its own metadata."""
+
+    path: str
+
+
+class SliceIndex:
+    """Stands for the index of the pod's slice."""
+
+
+Value = str | PodField | SliceIndex
+
+
+class Program(NamedTuple):
+    """What a job's pods run. All text arrives as it is written: `$(NAME)` is not expanded."""
+
+    image: str
+    command: Sequence[str]
+    env: Mapping[str, Value] = _NONE
+    """Derived variables. The job's own `env` and `secrets` win over them."""
+    files: Mapping[str, str] = _NONE
+    """Files that the pods find in `FILES_PATH`."""
+    annotations: Mapping[str, str] = _NONE
+    ports: Sequence[int] = ()
+
+
+def node_rank(placement: Placement) -> PodField:
+    """The pod's index within its slice, which off TPUs is its index in the job."""
+    if placement.kind == PYTORCH_JOB:
+        return PodField("metadata.labels['training.kubeflow.org/replica-index']")
+    if placement.kind == JOBSET:
+        return PodField("metadata.annotations['batch.kubernetes.io/job-completion-index']")
+    return PodField("metadata.annotations['volcano.sh/task-index']")
+
+
+def files_name(placement: Placement) -> str:
+    return f"{placement.job.name}-files"
+
+
+def requests(pool: Pool) -> dict[str, str]:
+    """What one pod asks of a node."""
+    share = {
+        name: pool.room(name) * _PERCENT_OF_NODE // 100 // unit * unit
+        for name, unit in ((CPU, 1000), (MEMORY, GIB))
+    }
+    return {name: quantity(name, number) for name, number in share.items()} | _devices(pool)
+
+
+def _devices(pool: Pool) -> dict[str, str]:
+    counts = {pool.accelerator or "": pool.chips, EFA: pool.efa}
+    return {name: str(count) for name, count in counts.items() if count}
+
+
+def pod_template(placement: Placement, program: Program, slice_index: int = 0) -> Manifest:
+    pool = placement.pools[slice_index] if placement.pins_slices else placement.pool
+    keys = (*_SELECTED_LABELS, NODE_POOL_LABEL) if placement.pins_slices else _SELECTED_LABELS
+    volumes = _volumes(placement, program)
+    container = {
+        # The PyTorchJob operator looks for this name.
+        "name": "pytorch" if placement.kind == PYTORCH_JOB else "main",
+        "image": program.image,
+        "command": [_literal(word) for word in program.command],
+        "env": _variables(placement, program, slice_index),
+        "ports": [{"containerPort": port} for port in program.ports],
+        "resources": {"requests": requests(pool), "limits": _devices(pool)},
+        "volumeMounts": [mount for mount, _ in volumes],
+    }
+    spec = {
+        "restartPolicy": "Never",
+        "serviceAccountName": SERVICE_ACCOUNT,
+        "nodeSelector": {key: pool.labels[key] for key in keys if key in pool.labels},
+        "tolerations": tolerations(pool),
+        "containers": [_filled(container)],
+        "volumes": [{"name": mount["name"], **source} for mount, source in volumes],
+    }
+    metadata = {"labels": {JOB_LABEL: placement.job.name}, "annotations": {**program.annotations}}
+    return {"metadata": _filled(metadata), "spec": spec}
+
+
+def _filled(fields: Manifest) -> Manifest:
+    return {key: value for key, value in fields.items() if value}
+
+
+def _literal(text: str) -> str:
+    """Kubernetes expands `$(NAME)` and reads `$$` as `$`, in commands and in variables."""
+    return re.sub(r"\$(?=[$(])", "$$", text)
+
+
+def _variables(placement: Placement, program: Program, slice_index: int) -> list[Manifest]:
+    job = placement.job
+    values = {**program.env, **job.env}
+    sources = {name: _source(value, placement, slice_index) for name, value in values.items()}
+    for name in job.secrets:
+        secret, key = job.secret(name)
+        sources[name] = {"valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}
+    return [{"name": name, **source} for name, source in sources.items()]
+
+
+def _source(value: Value, placement: Placement, slice_index: int) -> Manifest:
+    if isinstance(value, SliceIndex):
+        own_job = PodField("metadata.annotations['jobset.sigs.k8s.io/job-index']")
+        value = str(slice_index) if placement.pins_slices else own_job
+    if isinstance(value, PodField):
+        return {"valueFrom": {"fieldRef": {"fieldPath": value.path}}}
+    return {"value": _literal(value)}
+
+
+def _volumes(placement: Placement, program: Program) -> list[tuple[Manifest, Manifest]]:
+    """Each mount with its source. The kubelet keeps an `emptyDir` on the node's own disks."""
+    volumes: list[tuple[Manifest, Manifest]] = [
+        ({"name": "shm", "mountPath": SHARED_MEMORY_PATH}, {"emptyDir": {"medium": "Memory"}}),
+        ({"name": "scratch", "mountPath": SCRATCH_PATH}, {"emptyDir": {}}),
+    ]
+    if program.files:
+        source = {"configMap": {"name": files_name(placement)}}
+        volumes.append(({"name": "files", "mountPath": FILES_PATH, "readOnly": True}, source))
+    for index, (name, path) in enumerate(placement.job.mounts.items()):
+        mode = {"readOnly": True} if placement.volumes[name].read_only else {}
+        claim = {"persistentVolumeClaim": {"claimName": name, **mode}}
+        volumes.append(({"name": f"volume-{index}", "mountPath": path, **mode}, claim))
+    return volumes

@@ -1,0 +1,48 @@
+"""The one place that imports CDKTF, or its continuation `cdktn`. Importing either starts Node.
+
+A construct of one library crashes a stack of the other, so each cluster is built with the
+library of the stack that it is put in.
+"""
+
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from constructs import Construct
+
+if TYPE_CHECKING:
+    from cdktf import TerraformDataSource as TerraformDataSource
+    from cdktf import TerraformProvider as TerraformProvider
+    from cdktf import TerraformResource as TerraformResource
+    from cdktf import TerraformStack as TerraformStack
+
+
+def library(name: str) -> Any:
+    return import_module(name)
+
+
+def library_of(scope: Construct) -> Any:
+    for construct in reversed(scope.node.scopes):
+        for base in type(construct).__mro__:
+            if base.__name__ == "TerraformStack":
+                return library(base.__module__.partition(".")[0])
+    raise ValueError(
+        f"{scope.node.path or 'the app'} is not inside a TerraformStack. "
+        "Fix: pass your stack as the cluster's first argument"
+    )
+
+
+@cache
+def aliased_provider(engine: Any) -> Any:
+    """A provider class for any type. CDKTF's own reads its alias only from a property."""
+
+    class AliasedProvider(engine.TerraformProvider):  # type: ignore[misc]
+        def __init__(self, scope: Construct, id: str, alias: str, **config: Any) -> None:
+            self._alias = alias
+            super().__init__(scope, id, **config)
+
+        @property
+        def alias(self) -> str:
+            return self._alias
+
+    return AliasedProvider
