@@ -2,6 +2,7 @@
 
 from blueprints.capacity import CapacityBlock, OnDemand, Reservation, Spot
 from blueprints.ec2_hardware import InstanceType
+from blueprints.ec2_network import AwsNetwork
 from blueprints.ec2_pools import Ec2Pool, Taint
 from blueprints.eks import P5Blueprint, TrainiumBlueprint
 from blueprints.examples.fuji import AxlearnFuji
@@ -21,6 +22,7 @@ from blueprints.tpu_pools import TpuPool
 from blueprints.volumes import FsxScratch, FsxVolume, GcsVolume, S3Volume
 
 __all__ = [
+    "AwsNetwork",
     "AxlearnFuji",
     "BertPretrain",
     "CapacityBlock",

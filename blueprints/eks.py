@@ -5,20 +5,32 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
+from blueprints.capacity import CapacityBlock
 from blueprints.cluster import Pool
 from blueprints.ec2_hardware import CATALOG, InstanceType, instance_type
+from blueprints.ec2_network import AwsNetwork, zone_faults
 from blueprints.ec2_pools import Ec2Pool, system_pool
+from blueprints.eks_account import PolicyArn, principal_faults, tag_faults
 from blueprints.examples import gpu, neuron
-from blueprints.faults import Fault, choose_from, quoted
+from blueprints.faults import Fault, choose_from, listed, quoted
 from blueprints.jobs import Job
 from blueprints.kubernetes import KubernetesBlueprint, NodePools
 from blueprints.model import ByKind, Many
 from blueprints.names import DNS_LABEL_LIMIT, DerivedName, duplicates, shaped
 from blueprints.volumes import FsxScratch, FsxVolume, S3Volume
 
+SPARE_ADDRESSES = 4
+"""How many addresses beyond its pods' the VPC CNI keeps on a node."""
+# The node's own, and those of a job's pod, two storage pods and a device plugin.
+_ADDRESSES_PER_NODE = 5 + SPARE_ADDRESSES
+_OLDEST_VERSION = "1.30"
+_ROLE_NAME_LIMIT = 64
+Role = Literal["cluster", "node", "autoscaler", "s3"]
+
 
 class EksBlueprint(KubernetesBlueprint):
     platform = "eks"
+    charts = (*KubernetesBlueprint.charts, "neuron", "nvidia", "efa", "autoscaler", "fsx", "s3")
     accelerator: ClassVar[str]
 
     region: Annotated[
@@ -34,6 +46,27 @@ class EksBlueprint(KubernetesBlueprint):
     instance_types: Many[InstanceType] = Field(
         (), description="Types that the catalog lacks. One of the same name replaces the catalog's."
     )
+    network: AwsNetwork = Field(
+        default_factory=lambda: AwsNetwork(),
+        description="Left out, a VPC of its own and a public API endpoint.",
+    )
+    permissions_boundary: PolicyArn | None = Field(
+        None, description="The ARN of a policy that bounds every role that the stack makes."
+    )
+    ami_release: (
+        Annotated[
+            str, shaped(r"1\.\d\d\.\d+-\d{8}", "an AMI release", "write it like 1.35.0-20260120")
+        ]
+        | None
+    ) = Field(
+        None,
+        description="The release of the EKS AMI for every node. Left out, each node group keeps "
+        "the one that was newest when it was made.",
+    )
+
+    def role_name(self, role: Role) -> str:
+        """IAM is global, so the name holds the region."""
+        return f"{self.name}-{self.region}-{role}"
 
     def hardware(self, pool: Ec2Pool) -> InstanceType:
         own = {declared.name: declared for declared in self.instance_types}
@@ -50,16 +83,18 @@ class EksBlueprint(KubernetesBlueprint):
     def _node_pools(self) -> NodePools:
         known = self._known_types()
         return {
-            pool.name: (pool.resolve(self.hardware(pool), self.region),)
+            pool.name: (pool.resolve(self.hardware(pool), self.region, self.volumes),)
             for pool in self.pools
             if known.get(pool.instance_type) == self.accelerator
         }
 
     def _system_pool(self) -> Pool:
-        return system_pool(self.region)
+        return system_pool(self.region, self.volumes)
 
     def _derived_names(self) -> Iterator[DerivedName]:
         yield from super()._derived_names()
+        # Every other name that is made from the blueprint's has more room than this one.
+        yield DerivedName(("name",), "IAM role", self.role_name("autoscaler"), _ROLE_NAME_LIMIT)
         for index, pool in enumerate(self.pools):
             yield DerivedName(("pools", index, "name"), "node group", pool.name, DNS_LABEL_LIMIT)
 
@@ -67,9 +102,48 @@ class EksBlueprint(KubernetesBlueprint):
         yield from duplicates("instance_types", (own.name for own in self.instance_types))
         for index, pool in enumerate(self.pools):
             yield from (fault.under("pools", index) for fault in self._pool_faults(pool))
+        yield from self._version_faults()
+        yield from self._network_faults()
+        yield from self._account_faults()
         yield from super()._faults()
 
+    def _version_faults(self) -> Iterator[Fault]:
+        version = self.kubernetes_version
+        if version < _OLDEST_VERSION:
+            cause = f"EKS makes no cluster of Kubernetes {version} any more"
+            yield Fault(("kubernetes_version",), cause, 'use a supported version, such as "1.35"')
+        if self.ami_release and not self.ami_release.startswith(f"{version}."):
+            cause = f"the release {self.ami_release} is not one for Kubernetes {version}"
+            yield Fault(("ami_release",), cause, f"give one that starts with {version}")
+
+    def _network_faults(self) -> Iterator[Fault]:
+        for zone in self.network.subnets:
+            faults = zone_faults(zone, self.region)
+            yield from (fault.under("network", "subnets", zone) for fault in faults)
+        most = self.network.addresses_per_zone // _ADDRESSES_PER_NODE
+        for zone in () if self.network.vpc else sorted({pool.zone for pool in self.pools}):
+            if (nodes := sum(pool.most_nodes for pool in self.pools if pool.zone == zone)) > most:
+                cause = f"the subnet in {zone} has addresses for {most} nodes, not {nodes}"
+                fix = "use a larger range, an existing VPC with a larger subnet, or another zone"
+                yield Fault(("network", "cidr"), cause, fix)
+
+    def _account_faults(self) -> Iterator[Fault]:
+        yield from (fault.under("tags") for fault in tag_faults(self.tags))
+        yield from (fault.under("admins") for fault in principal_faults(self.admins, self.region))
+        for index, queue in enumerate(self.queues):
+            faults = principal_faults(queue.members, self.region)
+            yield from (fault.under("queues", index, "members") for fault in faults)
+
     def _pool_faults(self, pool: Ec2Pool) -> Iterator[Fault]:
+        yield from self._type_faults(pool)
+        yield from (fault.under("zone") for fault in zone_faults(pool.zone, self.region))
+        if self.network.subnets and pool.zone not in self.network.subnets:
+            zones = listed(sorted(self.network.subnets))
+            cause = f"the network has no subnet for {pool.zone}, only for: {zones}"
+            fix = "add one to network.subnets, or write the zone as it is written there"
+            yield Fault(("zone",), cause, fix)
+
+    def _type_faults(self, pool: Ec2Pool) -> Iterator[Fault]:
         known, name = self._known_types(), pool.instance_type
         if name not in known:
             ours = [other for other, kind in known.items() if kind == self.accelerator]
@@ -79,6 +153,9 @@ class EksBlueprint(KubernetesBlueprint):
             other = P5Blueprint if known[name] == P5Blueprint.accelerator else TrainiumBlueprint
             cause = f"{name} is not a type for {type(self).__name__}"
             yield Fault(("instance_type",), cause, f"put this pool in a {other.__name__}")
+        elif isinstance(pool.capacity, CapacityBlock) and not self.hardware(pool).capacity_blocks:
+            fix = "use a Reservation, or declare the type in instance_types if that has changed"
+            yield Fault(("capacity",), f"EC2 offers no Capacity Blocks of {name}", fix)
 
 
 class TrainiumBlueprint(EksBlueprint):
