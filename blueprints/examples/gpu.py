@@ -1,10 +1,104 @@
 """Ready-made jobs for GPUs."""
 
-from blueprints.cluster import Pool
-from blueprints.jobs import Job
+import math
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
 
-KINDS: tuple[type[Job], ...] = ()
+from pydantic import AfterValidator, Field, model_validator
+
+from blueprints.cluster import Pool
+from blueprints.examples.fuji import AxlearnFuji
+from blueprints.examples.llama import MODELS, STATE_BYTES, USABLE_MEMORY
+from blueprints.examples.paths import folder_faults
+from blueprints.faults import Fault, choose_from, quoted, refusal
+from blueprints.jobs import Example, Job
+from blueprints.names import AbsolutePath, Image, Name
+from blueprints.placement import Placement
+from blueprints.quantities import GIB, MIB
+
+IMAGE = "public.ecr.aws/deep-learning-containers/pytorch:2.13.0-cu133-amzn2023"
+
+
+class _GpuExample(Example):
+    image: Image = Field(IMAGE, description="Left out, AWS's public PyTorch image.")
+
+
+class NcclAllReduce(_GpuExample):
+    """Counts each node's devices and times NCCL's all-reduce. Fails on TCP, or if it is slow."""
+
+    kind: Literal["nccl-all-reduce"] = Field("nccl-all-reduce", description="Names this class.")
+    name: Name = Field("nccl", description="Names the job and its file.")
+    min_gb_per_second: float | None = Field(
+        None,
+        ge=0,
+        allow_inf_nan=False,
+        description="The least bus bandwidth that passes, in gigabytes a second. Left out, 5 for "
+        "each EFA device of a node: 40% of the line rate of the slowest kind.",
+    )
+
+    def least_bandwidth(self, pool: Pool) -> float:
+        return 5.0 * pool.efa if self.min_gb_per_second is None else self.min_gb_per_second
+
+
+def _known_model(name: str) -> str:
+    if name not in MODELS:
+        raise refusal(f"there is no model named {quoted(name[:80])}", choose_from(name, MODELS))
+    return name
+
+
+class LlamaFsdp(_GpuExample):
+    """Trains a Llama model from scratch with PyTorch's fully sharded data parallelism."""
+
+    operator = "pytorchjob"
+
+    kind: Literal["llama-fsdp"] = Field("llama-fsdp", description="Names this class.")
+    name: Name = Field("fsdp-llama2-7b", description="Left out, `fsdp-` and the model's name.")
+    model: Annotated[str, AfterValidator(_known_model)] = Field(
+        "llama2_7b", description=f"One of: {', '.join(MODELS)}."
+    )
+    steps: int = Field(50, ge=1, description="Optimizer steps.")
+    batch_size: int = Field(1, ge=1, description="Sequences for each GPU in one step.")
+    data_dir: AbsolutePath | None = Field(
+        None,
+        description="A folder on a mounted volume, whose `.npy` files each hold one row of token "
+        "ids. Left out, synthetic data.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_after_model(cls, data: Any) -> Any:
+        model = data.get("model") if isinstance(data, dict) else None
+        if isinstance(model, str) and model in MODELS:
+            return {"name": f"fsdp-{model.replace('_', '-')}", **data}
+        return data
+
+    def _faults(self) -> Iterator[Fault]:
+        yield from super()._faults()
+        if "HF_TOKEN" in self.env:
+            fix = 'put it in a Secret, and set secrets to {"HF_TOKEN": "NAME/KEY"}'
+            yield Fault(("env", "HF_TOKEN"), "the token would be written into the manifest", fix)
+
+    def _faults_on(self, placement: Placement) -> Iterator[Fault]:
+        yield from folder_faults(placement, "data_dir")
+        pool, shape = placement.pool, MODELS[self.model]
+        assert pool.instance
+        memory = pool.instance.chip_memory_mib * MIB
+        spare = memory * USABLE_MEMORY - shape.working_bytes(self.batch_size)
+        gpus = f"the {memory // GIB} GiB GPUs of {pool.machine_type}"
+        if spare <= 0:
+            cause = f"a batch of {self.batch_size} for {self.model} does not fit {gpus}"
+            yield Fault(("batch_size",), cause, "lower batch_size, or use GPUs with more memory")
+            return
+        need = math.ceil(shape.parameters * STATE_BYTES / spare / pool.chips)
+        if need > placement.nodes:
+            cause = f"{self.model} needs {need} nodes to fit {gpus}, and has {placement.nodes}"
+            yield Fault(("nodes",), cause, f"set nodes to {need}, or choose a smaller model")
+
+
+KINDS = (NcclAllReduce, LlamaFsdp, AxlearnFuji)
 
 
 def standard(pool: Pool, nodes: int) -> list[Job]:
-    return []
+    most = nodes if pool.efa else 1
+    llamas = [LlamaFsdp(model=model, nodes=most) for model in MODELS]
+    return [NcclAllReduce(nodes=most), *llamas, AxlearnFuji(nodes=most)]
