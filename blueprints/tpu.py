@@ -56,6 +56,21 @@ class TpuBlueprint(KubernetesBlueprint):
         default_factory=lambda: GoogleNetwork(),
         description="Left out, a new VPC, and an API that any address can reach.",
     )
+    rbac_group: (
+        Annotated[
+            str,
+            shaped(
+                r"gke-security-groups@[-\w.]+",
+                "a group that GKE accepts",
+                "write it like gke-security-groups@example.com",
+            ),
+        ]
+        | None
+    ) = Field(
+        None,
+        description="Your `gke-security-groups@DOMAIN` group. GKE knows a `group:` among admins "
+        "and members only if it belongs to this one.",
+    )
     deletion_protection: bool = Field(
         False, description="Whether Terraform refuses to destroy the cluster."
     )
@@ -119,6 +134,10 @@ class TpuBlueprint(KubernetesBlueprint):
                     cause = f"{quoted(principal)} is not a Google principal"
                     fix = "write user:ADDRESS, group:ADDRESS or serviceAccount:ADDRESS"
                     yield Fault((*place, index), cause, fix)
+                elif principal.startswith("group:") and not self.rbac_group:
+                    parent = f"gke-security-groups@{principal.partition('@')[2]}"
+                    fix = f"add the group to {parent}, and set rbac_group to {quoted(parent)}"
+                    yield Fault((*place, index), "GKE knows no groups without rbac_group", fix)
 
     def _network_faults(self) -> Iterator[Fault]:
         found = re.search("/regions/([^/]+)/", self.network.subnetwork or "")

@@ -49,6 +49,10 @@ class KubernetesSide:
             },
         )
 
+    def require(self, block: AnyBlock) -> None:
+        """Makes everything that is installed from now on wait for one more block."""
+        self._ready.append(block)
+
     def chart(
         self,
         chart: Chart,

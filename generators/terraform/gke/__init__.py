@@ -1,0 +1,5 @@
+"""A TPU blueprint as Terraform for Google Kubernetes Engine."""
+
+from generators.terraform.gke.construct import GkeCluster
+
+__all__ = ["GkeCluster"]

@@ -1,0 +1,78 @@
+"""The GKE cluster itself."""
+
+from collections.abc import Iterable
+
+from blueprints.tpu import TpuBlueprint
+from blueprints.tpu_network import GoogleNetwork
+from generators.terraform.expressions import join
+from generators.terraform.gke.network import Network
+from generators.terraform.gke.node_pools import system_node_config
+from generators.terraform.resources import Resource, Resources
+
+_PRIVATE_ADDRESSES = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")
+
+
+def add_cluster(
+    resources: Resources,
+    blueprint: TpuBlueprint,
+    network: Network,
+    account: Resource,
+    after: Iterable[Resource],
+) -> Resource:
+    # The account knows the project even where only the environment names it. The data source
+    # for that would also write an access token into the state.
+    identity_pool = join(account["project"], ".svc.id.goog")
+    groups = {"security_group": blueprint.rbac_group} if blueprint.rbac_group else None
+    return resources.add(
+        "google_container_cluster",
+        after=after,
+        name=blueprint.name,
+        location=blueprint.region,
+        node_locations=[blueprint.zone],
+        deletion_protection=blueprint.deletion_protection,
+        release_channel={"channel": "REGULAR"},
+        resource_labels=blueprint.tags or None,
+        workload_identity_config={"workload_pool": identity_pool},
+        authenticator_groups_config=groups,
+        addons_config={"gcs_fuse_csi_driver_config": {"enabled": bool(blueprint.volumes)}},
+        **_networking(network),
+        **_endpoint(blueprint.network),
+        # GKE cannot make a cluster without a pool. Once that is removed, `node_config` reads as
+        # some other pool's, and the difference would replace the cluster.
+        initial_node_count=1,
+        remove_default_node_pool=True,
+        node_config=system_node_config(blueprint, account),
+        lifecycle={"ignore_changes": ["node_config"]},
+    )
+
+
+def _networking(network: Network) -> dict[str, object]:
+    return {
+        "network": network.vpc_id,
+        "subnetwork": network.subnetwork_id,
+        "networking_mode": "VPC_NATIVE",
+        "datapath_provider": "ADVANCED_DATAPATH",
+        "ip_allocation_policy": {
+            "stack_type": "IPV4",
+            "cluster_secondary_range_name": network.pod_range,
+            "services_secondary_range_name": network.service_range,
+        },
+    }
+
+
+def _endpoint(network: GoogleNetwork) -> dict[str, object]:
+    private = network.private_endpoint
+    allowed = sorted(set(network.allowed_cidrs or (_PRIVATE_ADDRESSES if private else ())))
+    limits = {
+        "cidr_blocks": [{"cidr_block": cidr} for cidr in allowed],
+        "gcp_public_cidrs_access_enabled": False,
+        "private_endpoint_enforcement_enabled": private,
+    }
+    return {
+        "private_cluster_config": {
+            "enable_private_nodes": True,
+            "enable_private_endpoint": private,
+            "master_global_access_config": {"enabled": private},
+        },
+        "master_authorized_networks_config": limits if allowed else None,
+    }
