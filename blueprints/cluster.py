@@ -90,6 +90,15 @@ class Pool(NamedTuple):
         """What is surely left on one node for jobs."""
         return self.allocatable.get(resource, 0) - self.daemons.get(resource, 0)
 
+    def template_values(self) -> dict[str, str]:
+        """The hardware facts that `envsubst` templates for training jobs commonly ask for."""
+        return {
+            "INSTANCE_TYPE": self.machine_type,
+            "NUM_NODES": str(self.most_nodes),
+            "GPU_PER_NODE": str(self.chips),
+            "EFA_PER_NODE": str(self.efa),
+        }
+
 
 class ClusterQueue(NamedTuple):
     """A Volcano queue, or a Kueue LocalQueue together with its ClusterQueue."""
@@ -150,15 +159,6 @@ class Cluster(NamedTuple):
     @property
     def autoscaled(self) -> bool:
         return any(pool.most_nodes > pool.nodes for pool in self.accelerator_pools)
-
-    def template_values(self, pool: Pool) -> dict[str, str]:
-        """The hardware facts that `envsubst` templates for training jobs commonly ask for."""
-        return {
-            "INSTANCE_TYPE": pool.machine_type,
-            "NUM_NODES": str(pool.most_nodes),
-            "GPU_PER_NODE": str(pool.chips),
-            "EFA_PER_NODE": str(pool.efa),
-        }
 
 
 def accelerator_limits(pools: tuple[Pool, ...], chips: int) -> dict[str, int]:

@@ -14,11 +14,7 @@ from generators.terraform.engine import aliased_provider, library_of
 from generators.terraform.expressions import Expr, attribute
 
 if TYPE_CHECKING:
-    from generators.terraform.engine import (
-        TerraformDataSource,
-        TerraformProvider,
-        TerraformResource,
-    )
+    from generators.terraform import engine
 
 # The lower bounds let the last prebuilt bindings share a stack with these constructs.
 PROVIDER_VERSIONS = {"aws": "~> 6.25", "google": "~> 7.12", "helm": "~> 3.1"}
@@ -37,8 +33,8 @@ class Block(Generic[_Construct]):
         return Expr(f"{self.address}.{path}")
 
 
-Resource = Block["TerraformResource"]
-DataSource = Block["TerraformDataSource"]
+Resource = Block["engine.TerraformResource"]
+DataSource = Block["engine.TerraformDataSource"]
 AnyBlock = Block[object]
 
 
@@ -54,9 +50,9 @@ class Resources:
         self._engine = library_of(scope)
         self._claim_prefix()
 
-    def provider(self, type_: str, /, **attributes: object) -> "TerraformProvider":
+    def provider(self, type_: str, /, **attributes: object) -> "engine.TerraformProvider":
         """A provider under this cluster's alias, which all its blocks of that type use."""
-        provider: TerraformProvider = aliased_provider(self._engine)(
+        provider: engine.TerraformProvider = aliased_provider(self._engine)(
             self.scope,
             type_,
             self.prefix,

@@ -1,0 +1,59 @@
+"""A whole Terraform stack from a blueprint: its cluster and the backend for its state."""
+
+from collections.abc import Callable
+from typing import Any
+
+from blueprints.eks import EksBlueprint
+from blueprints.state import GcsState, S3State
+from blueprints.tpu import TpuBlueprint
+from generators import terraform
+from generators.terraform.engine import library
+
+Extend = Callable[[Any, Any], object]
+
+
+class Synthesis:
+    """A CDKTF app that writes into `folder`."""
+
+    def __init__(self, folder: str, engine: str) -> None:
+        self._engine = library(engine)
+        self._app = self._engine.App(outdir=folder, stack_traces=False, hcl_output=False)
+
+    def add(
+        self,
+        name: str,
+        blueprint: EksBlueprint | TpuBlueprint,
+        local_state: str,
+        extend: Extend | None = None,
+    ) -> None:
+        """`local_state` is the state file's path from the stack's own output folder."""
+        stack = self._engine.TerraformStack(self._app, name)
+        self._backend(stack, name, blueprint, local_state)
+        cluster: object
+        if isinstance(blueprint, EksBlueprint):
+            cluster = terraform.EksCluster(stack, "cluster", blueprint)
+        else:
+            cluster = terraform.GkeCluster(stack, "cluster", blueprint)
+        if extend:
+            extend(stack, cluster)
+
+    def write(self) -> None:
+        self._app.synth()
+
+    def _backend(
+        self, stack: Any, name: str, blueprint: EksBlueprint | TpuBlueprint, local_state: str
+    ) -> None:
+        state = blueprint.state
+        if isinstance(state, S3State):
+            key = state.key or f"clusterfit/{name}.tfstate"
+            region = state.region or blueprint.region
+            s3 = self._engine.S3Backend(
+                stack, bucket=state.bucket, key=key, region=region, encrypt=True
+            )
+            s3.add_override("use_lockfile", True)
+            stack.add_override("terraform.required_version", ">= 1.10")
+        elif isinstance(state, GcsState):
+            prefix = state.prefix or f"clusterfit/{name}"
+            self._engine.GcsBackend(stack, bucket=state.bucket, prefix=prefix)
+        else:
+            self._engine.LocalBackend(stack, path=local_state)

@@ -1,0 +1,11 @@
+"""Two Trainium nodes, with the standard examples: a smoke job and BERT-large pretraining."""
+
+from blueprints import Ec2Pool, Queue, TrainiumBlueprint
+
+blueprint = TrainiumBlueprint(
+    name="trainium",
+    region="us-west-2",
+    kubernetes_version="1.35",
+    pools=[Ec2Pool(name="trn1", instance_type="trn1.32xlarge", zone="usw2-az4", nodes=2)],
+    queues=[Queue(name="training")],
+)
