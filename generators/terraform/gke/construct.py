@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 from constructs import Construct
 
+from blueprints.cluster import Cluster
+from blueprints.examples.fuji import image_repository
 from blueprints.queues import NAMESPACE_OF
 from blueprints.tpu import TpuBlueprint
 from generators.manifests import Manifest, manifest
@@ -55,7 +57,7 @@ class GkeCluster(Construct):
                 "Fix: use EksCluster for a TrainiumBlueprint or a P5Blueprint"
             )
         super().__init__(scope, id)
-        resources = Resources(self, blueprint.name)
+        resources, facts = Resources(self, blueprint.name), blueprint.resolve()
         self.provider = resources.provider(
             "google", project=blueprint.project, region=blueprint.region
         )
@@ -64,9 +66,10 @@ class GkeCluster(Construct):
         ready = [*network.ready, *access.grant_nodes(resources, account)]
         cluster = add_cluster(resources, blueprint, network, account, ready)
         pools = NodePools(resources, blueprint, cluster, account)
-        side = _install(resources, blueprint, cluster, pools.add_system())
+        side = _install(resources, blueprint, facts, cluster, pools.add_system())
         for pool in blueprint.pools:
             pools.add_tpus(pool)
+        _repository(resources, blueprint, facts)
         _outputs(resources, blueprint, cluster)
 
         self.helm_provider = side.provider
@@ -84,7 +87,11 @@ class GkeCluster(Construct):
 
 
 def _install(
-    resources: Resources, blueprint: TpuBlueprint, cluster: Resource, system_pool: Resource
+    resources: Resources,
+    blueprint: TpuBlueprint,
+    facts: Cluster,
+    cluster: Resource,
+    system_pool: Resource,
 ) -> KubernetesSide:
     connection = Connection(
         join("https://", cluster["endpoint"]),
@@ -93,7 +100,7 @@ def _install(
         # The Google provider uses these too, so both act as the same principal.
         ["--use_application_default_credentials"],
     )
-    side = KubernetesSide(resources, blueprint, blueprint.resolve(), connection, [system_pool])
+    side = KubernetesSide(resources, blueprint, facts, connection, [system_pool])
     if blueprint.scheduler == "volcano":
         side.require(side.objects("priorities", _critical_pod_quota(NAMESPACE_OF["volcano"])))
     if blueprint.admins:
@@ -117,6 +124,18 @@ def _critical_pod_quota(namespace: str) -> list[Manifest]:
         manifest("v1", "Namespace", namespace),
         manifest("v1", "ResourceQuota", "critical-pods", namespace, spec=spec),
     ]
+
+
+def _repository(resources: Resources, blueprint: TpuBlueprint, facts: Cluster) -> None:
+    if name := image_repository(facts):
+        resources.add(
+            "google_artifact_registry_repository",
+            "axlearn",
+            repository_id=name,
+            location=blueprint.region,
+            format="DOCKER",
+            labels=blueprint.tags or None,
+        )
 
 
 def _outputs(resources: Resources, blueprint: TpuBlueprint, cluster: Resource) -> None:

@@ -1,0 +1,206 @@
+"""A stand-in for the few Google APIs that a TPU stack calls, for the real provider to talk to.
+
+It keeps what it is sent and gives it back. Of GKE's own behaviour it has only what is cited here.
+"""
+
+import json
+import math
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
+
+PROJECT = "example-project"
+COMPUTE = "https://www.googleapis.com/compute/v1"
+DONE = {"name": "operation", "status": "DONE", "done": True}
+TPU_TAINT = {"key": "google.com/tpu", "value": "present", "effect": "NO_SCHEDULE"}
+AUTH_PLUGIN = """#!/bin/sh
+printf '{"apiVersion": "client.authentication.k8s.io/v1beta1", "kind": "ExecCredential",
+  "status": {"token": "%s"}}' "$RIG_KUBE_TOKEN"
+"""
+
+
+class RefusedError(Exception):
+    """The HTTP status and the message."""
+
+
+class GoogleApis(ThreadingHTTPServer):
+    """Use it in `with`. Clusters report the address of `kube`, if there is one."""
+
+    def __init__(self, kube=None):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.kube = kube
+        self.objects = {}
+        """By path, such as projects/P/global/networks/N."""
+        self.policies = {}
+        self.calls = []
+        self.lock = threading.Lock()
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def environment(self, scratch):
+        """Points the provider here. Put `scratch` on PATH for the stand-in credential plugin."""
+        plugin = scratch / "gke-gcloud-auth-plugin"
+        plugin.write_text(AUTH_PLUGIN)
+        plugin.chmod(0o755)
+        services = {"COMPUTE": "compute", "CONTAINER": "container", "STORAGE": "storage"}
+        services |= {"IAM": "iam", "IAM_BETA": "iam", "RESOURCE_MANAGER": "projects"}
+        services["ARTIFACT_REGISTRY"] = "registry"
+        url = f"http://127.0.0.1:{self.server_port}"
+        return {
+            **{f"GOOGLE_{name}_CUSTOM_ENDPOINT": f"{url}/{s}/v1/" for name, s in services.items()},
+            "GOOGLE_PROJECT": PROJECT,
+            "RIG_KUBE_TOKEN": self.kube.token if self.kube else "",
+        }
+
+    def named(self, collection):
+        """The objects of one collection, such as nodePools, by name."""
+        split = {tuple(path.split("/")[-2:]): body for path, body in self.objects.items()}
+        return {name: body for (kind, name), body in split.items() if kind == collection}
+
+    def grants(self, resource):
+        """The (role, member) pairs on projects/NAME or b/BUCKET."""
+        bindings = self.policies.get(resource, {}).get("bindings", [])
+        return {(one["role"], member) for one in bindings for member in one.get("members", [])}
+
+    def answer(self, method, path, body):
+        service, _, path = path.lstrip("/").split("/", 2)
+        self.calls.append((method, path))
+        if "/operations/" in path:
+            return DONE
+        if policy := re.fullmatch(r"(.*)(:[gs]etIamPolicy|/iam)", path):
+            if method == "PUT" or "policy" in body:
+                self.policies[policy[1]] = body.get("policy", body)
+            return {**self.policies.get(policy[1], {}), "etag": "AA=="}
+        if "/instanceGroupManagers" in path:
+            return self._instance_groups(path)
+        if method == "GET":
+            return self._get(path)
+        if method == "DELETE":
+            self._get(path)
+            del self.objects[path]
+            return DONE
+        if method != "POST" or ":" in path:
+            return self._change(path.partition(":")[0], body)
+        return getattr(self, f"_create_{service}")(path, body)
+
+    def _get(self, path):
+        if path.endswith("/nodePools"):
+            return {"nodePools": self._get(path.removesuffix("/nodePools"))["nodePools"]}
+        if path not in self.objects:
+            raise RefusedError(404, f"{path} was not found")
+        found = self.objects[path]
+        if path.split("/")[-2] != "clusters":
+            return found
+        pools = [body for key, body in self.objects.items() if key.startswith(f"{path}/")]
+        first = {"nodeConfig": pools[0]["config"]} if pools else {}
+        return {**found, "nodePools": pools, **first}
+
+    def _change(self, path, body):
+        self._get(path)
+        found = self.objects[path]
+        if "nodeCount" in body or "placementPolicy" in found:
+            _check_slice_size(found, body.get("nodeCount"))
+            found["size"] = body["nodeCount"]
+        else:
+            found.update(body)
+        return DONE
+
+    def _create_compute(self, path, body):
+        path = f"{path}/{body['name']}"
+        self.objects[path] = {**body, "selfLink": f"{COMPUTE}/{path}", "id": "1"}
+        return {**DONE, "targetLink": f"{COMPUTE}/{path}"}
+
+    def _create_registry(self, path, body):
+        path = f"{path}/{body['repository_id']}"
+        self.objects[path] = {"mode": "STANDARD_REPOSITORY", **body, "name": path}
+        return {**DONE, "response": self.objects[path]}
+
+    def _create_iam(self, path, body):
+        project = path.split("/")[1]
+        email = f"{body['accountId']}@{project}.iam.gserviceaccount.com"
+        known = {"name": f"{path}/{email}", "email": email, "projectId": project, "uniqueId": "1"}
+        self.objects[known["name"]] = {**body["serviceAccount"], **known}
+        return self.objects[known["name"]]
+
+    def _create_container(self, path, body):
+        if "nodePool" in body:
+            return self._create_node_pool(path, body["nodePool"])
+        cluster, location = body["cluster"], path.split("/")[3]
+        references = {key: cluster[key] for key in ("network", "subnetwork")}
+        self.objects[f"{path}/{cluster['name']}"] = {
+            "legacyAbac": {},
+            **cluster,
+            "status": "RUNNING",
+            "location": location,
+            "endpoint": self.kube.url.removeprefix("https://") if self.kube else "127.0.0.1:9",
+            "masterAuth": {"clusterCaCertificate": self.kube.ca_data if self.kube else ""},
+            "networkConfig": {**cluster.get("networkConfig", {}), **references},
+        }
+        default = {"name": "default-pool", "config": cluster["nodeConfig"]}
+        pool = {**default, "locations": cluster["locations"]}
+        return self._create_node_pool(f"{path}/{cluster['name']}/nodePools", pool)
+
+    def _create_node_pool(self, path, pool):
+        size, config = pool.get("initialNodeCount", 0), pool["config"]
+        _check_slice_size(pool, size)
+        if re.search(r"-\dt$", config.get("machineType", "")):
+            config["taints"] = [*config.get("taints", []), TPU_TAINT]
+        # GKE stores no type beside a workload policy: vllm-project/ci-infra#547.
+        if pool.get("placementPolicy", {}).get("policyName"):
+            pool["placementPolicy"].pop("type", None)
+        project, cluster = path.split("/")[1], path.split("/")[5]
+        groups = [
+            f"{COMPUTE}/projects/{project}/zones/{zone}/instanceGroupManagers/"
+            f"gke-{cluster}-{pool['name']}-grp"
+            for zone in pool["locations"]
+        ]
+        known = {"status": "RUNNING", "size": size, "instanceGroupUrls": groups}
+        path = f"{path}/{pool['name']}"
+        link = f"https://container.googleapis.com/v1/{path}"
+        self.objects[path] = {"management": {}, **pool, **known, "selfLink": link}
+        return DONE
+
+    def _instance_groups(self, path):
+        groups = {
+            url: {"name": url.rpartition("/")[2], "selfLink": url, "targetSize": pool["size"]}
+            for pool in self.objects.values()
+            for url in pool.get("instanceGroupUrls", [])
+        }
+        return groups.get(f"{COMPUTE}/{path}") or {"items": list(groups.values())}
+
+
+def _check_slice_size(pool, size):
+    """A multi-host pool has one size: AI-Hypercomputer/xpk#751."""
+    topology = pool.get("placementPolicy", {}).get("tpuTopology")
+    if topology and (size or 0) * 4 != math.prod(map(int, topology.split("x"))):
+        raise RefusedError(400, f"{size} is not a valid size of TPU pod slice {topology}")
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def respond(self):
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        _, _, path, query, _ = urlsplit(self.path)
+        status, named = 200, {key: value for key, value in parse_qsl(query) if key.endswith("_id")}
+        try:
+            with self.server.lock:
+                body = (json.loads(sent or "null") or {}) | named
+                text = json.dumps(self.server.answer(self.command, path, body))
+        except Exception as error:  # A dropped connection would be retried for minutes.
+            status, message = error.args if isinstance(error, RefusedError) else (400, repr(error))
+            text = json.dumps({"error": {"code": status, "message": f"{path}: {message}"}})
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(text.encode())
+
+    do_DELETE = do_GET = do_PATCH = do_POST = do_PUT = respond
+
+    def log_message(self, *_):
+        pass
