@@ -1,0 +1,89 @@
+"""One job as an sbatch script that runs torchrun in Apptainer."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from blueprints.slurm_site import Allocation, Site
+from blueprints.slurm_time import time_limit
+from generators.jobs.files import Bundle, Step, render
+from generators.jobs.slurm.quoting import quote
+
+_LAUNCHER = re.compile(r"(?:^|[\s;&|(/])(?:torchrun|torch\.distributed\.(?:run|launch))(?:\s|$)")
+_SHELLS = ("bash", "sh")
+# torchrun reads a program's arguments as a string.Template with one variable.
+_TORCHRUN_MACRO = re.compile(r"\$(?=\$|\{?local_rank)")
+
+_CACHES = {"DATA_CACHE": "shards", "TRITON_CACHE_DIR": "triton"}
+_AMD_CACHES = {"MIOPEN_USER_DB_PATH": "miopen-db", "MIOPEN_CUSTOM_CACHE_DIR": "miopen-kernels"}
+
+
+def job_folder(site: Site, job_id: str = "") -> str:
+    return f"{site.local_scratch}/clusterfit-{job_id}"
+
+
+def job_script(allocation: Allocation, site: Site) -> Bundle:
+    job = allocation.job
+    text = script(allocation, site, _image(job.image), job.command)
+    secrets = sorted("/".join(job.secret(variable)) for variable in job.secrets)
+    needs = "".join(f" It reads a secret from `~/.secrets/{secret}`." for secret in secrets)
+    submit = f"sbatch {job.name}.sbatch"
+    step = Step(f"Run {job.name}", f"Submit it from the folder that it works in.{needs}", [submit])
+    return Bundle({f"{job.name}.sbatch": text}, [step])
+
+
+def script(
+    allocation: Allocation, site: Site, image: str, command: Sequence[str], argument: str = ""
+) -> str:
+    """`argument` names the one that the script must be given, and passes to the command."""
+    job, partition = allocation.job, allocation.partition
+    env = {**_derived_env(allocation), **job.env}
+    caches = _CACHES | (_AMD_CACHES if partition.amd else {})
+    secrets = {variable: "/".join(job.secret(variable)) for variable in job.secrets}
+    return render(
+        Path(__file__).with_name("job.sbatch.j2"),
+        job=job,
+        nodes=allocation.nodes,
+        partition=partition,
+        time=time_limit(partition.max_minutes) if partition.max_minutes else None,
+        image=quote(image),
+        pulled="://" in image,
+        command=" ".join(map(quote, under_torchrun(command))),
+        argument=argument,
+        folder=quote(job_folder(site)),
+        env={name: quote(value) for name, value in env.items() if name not in secrets},
+        secrets=secrets,
+        caches=caches,
+        taken={*env, *secrets},
+        mounts=[quote(f"{source}:{target}") for source, target in job.mounts.items()],
+    )
+
+
+def under_torchrun(command: Sequence[str]) -> list[str]:
+    """The command as it is where it starts torchrun itself, and otherwise started by torchrun."""
+    program, *arguments = command
+    interpreter = Path(program).name in _SHELLS or Path(program).name.startswith("python")
+    if any(map(_LAUNCHER.search, command[:3] if interpreter else [program])):
+        return list(command)
+    launcher = ["torchrun"] if program.endswith(".py") else ["torchrun", "--no-python"]
+    # Without "--", torchrun takes an argument such as --r for a clipped option of its own.
+    return [*launcher, "--", program, *(_TORCHRUN_MACRO.sub("$$", word) for word in arguments)]
+
+
+def _image(image: str) -> str:
+    if re.match(r"[a-z][-a-z]*://|\.{0,2}/", image):
+        return image
+    return f"./{image}" if image.endswith(".sif") else f"docker://{image}"
+
+
+def _derived_env(allocation: Allocation) -> dict[str, str]:
+    partition = allocation.partition
+    env = {
+        "PET_NPROC_PER_NODE": str(allocation.ranks_per_node),
+        "OMP_NUM_THREADS": str(allocation.threads_per_rank),
+        "TMPDIR": "/tmp",
+    }
+    if partition.rdma_devices:
+        # Without the "=", mlx5_1 would match mlx5_10 too.
+        env["NCCL_IB_HCA"] = "=" + ",".join(partition.rdma_devices)
+    return env | dict(partition.fabric_env)
