@@ -71,7 +71,8 @@ def _pytorch_job(placement: Placement, pods: list[Manifest]) -> Manifest:
     # The operator sums restarts over pods, and when one worker fails they all do.
     limit = {"backoffLimit": (restarts + 1) * placement.nodes} if restarts else {}
     spec = {
-        "nprocPerNode": str(placement.pool.chips),
+        # The operator appends this as a variable, which would win over the job's own.
+        "nprocPerNode": placement.job.env.get("PET_NPROC_PER_NODE", str(placement.pool.chips)),
         "runPolicy": {"cleanPodPolicy": "Running", **limit},
         "pytorchReplicaSpecs": {"Worker": workers},
     }

@@ -49,6 +49,8 @@ class Program(NamedTuple):
     """Files that the pods find in `FILES_PATH`."""
     annotations: Mapping[str, str] = _NONE
     ports: Sequence[int] = ()
+    node_folders: Sequence[str] = ()
+    """Folders of the node, which outlive the job. The pods see each at the same path."""
 
 
 def node_rank(placement: Placement) -> PodField:
@@ -86,7 +88,7 @@ def pod_template(placement: Placement, program: Program, slice_index: int = 0) -
         # The PyTorchJob operator looks for this name.
         "name": "pytorch" if placement.kind == PYTORCH_JOB else "main",
         "image": program.image,
-        "command": [_literal(word) for word in program.command],
+        "command": [literal(word) for word in program.command],
         "env": _variables(placement, program, slice_index),
         "ports": [{"containerPort": port} for port in program.ports],
         "resources": {"requests": requests(pool), "limits": _devices(pool)},
@@ -108,9 +110,10 @@ def _filled(fields: Manifest) -> Manifest:
     return {key: value for key, value in fields.items() if value}
 
 
-def _literal(text: str) -> str:
-    """Kubernetes expands `$(NAME)` and reads `$$` as `$`, in commands and in variables."""
-    return re.sub(r"\$(?=[$(])", "$$", text)
+def literal(text: str) -> str:
+    """Kubernetes expands `$(NAME)` and reads `$$` as `$`, in commands and in variables. It also
+    takes one byte after a lone `$` for a character, which garbles any that is not ASCII."""
+    return re.sub(r"\$(?=[$(]|[^\0-\x7f])", "$$", text)
 
 
 def _variables(placement: Placement, program: Program, slice_index: int) -> list[Manifest]:
@@ -129,7 +132,7 @@ def _source(value: Value, placement: Placement, slice_index: int) -> Manifest:
         value = str(slice_index) if placement.pins_slices else own_job
     if isinstance(value, PodField):
         return {"valueFrom": {"fieldRef": {"fieldPath": value.path}}}
-    return {"value": _literal(value)}
+    return {"value": literal(value)}
 
 
 def _volumes(placement: Placement, program: Program) -> list[tuple[Manifest, Manifest]]:
@@ -141,6 +144,9 @@ def _volumes(placement: Placement, program: Program) -> list[tuple[Manifest, Man
     if program.files:
         source = {"configMap": {"name": files_name(placement)}}
         volumes.append(({"name": "files", "mountPath": FILES_PATH, "readOnly": True}, source))
+    for index, path in enumerate(program.node_folders):
+        folder = {"hostPath": {"path": path, "type": "DirectoryOrCreate"}}
+        volumes.append(({"name": f"node-{index}", "mountPath": path}, folder))
     for index, (name, path) in enumerate(placement.job.mounts.items()):
         mode = {"readOnly": True} if placement.volumes[name].read_only else {}
         claim = {"persistentVolumeClaim": {"claimName": name, **mode}}
