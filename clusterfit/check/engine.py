@@ -1,0 +1,160 @@
+"""Runs the rules over files. All are read first, since one may define what another needs."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from blueprints.cluster import Cluster
+from blueprints.faults import nearest, quoted
+from clusterfit.check.context import Context
+from clusterfit.check.defined import GROUP_OF
+from clusterfit.check.fields import FIELD_INVALID, FieldCheck
+from clusterfit.check.findings import Finding, Result, Unchecked
+from clusterfit.check.pods import is_unknown
+from clusterfit.check.readers.kinds import INERT_KINDS, KINDS, Kind
+from clusterfit.check.readers.objects import Manifest, manifest
+from clusterfit.check.readers.values import word
+from clusterfit.check.readers.vertex import read_vertex_job
+from clusterfit.check.report import Report
+from clusterfit.check.rulebook import RULES
+from clusterfit.check.rules.references import BUILT_IN_GROUPS, KIND_NOT_INSTALLED
+from clusterfit.check.sources import Source, sources
+from clusterfit.check.workload import VertexJob, Workload
+from clusterfit.inputs.documents import Map
+
+if TYPE_CHECKING:
+    from blueprints.slurm_site import Site
+
+_CHECKS = tuple(rule.check for rule in RULES if rule.check)
+_VERTEX_CHECKS = tuple(rule.check_vertex for rule in RULES if rule.check_vertex)
+
+
+def check_paths(
+    paths: Iterable[str | os.PathLike[str]],
+    cluster: "Cluster | Site",
+    *,
+    stack: str = "the blueprint",
+    values: Mapping[str, str] | None = None,
+    namespace: str = "default",
+    jaxlib: str | None = None,
+) -> Report:
+    """Check files, folders or `-` against a resolved blueprint or a snapshot.
+
+    `stack` is the blueprint's path, for repairs. `values` fills `envsubst` variables, and
+    `namespace` is that of objects which name none.
+    """
+    files = sources(map(os.fspath, paths))
+    for source in files:
+        source.read(values or {}, cluster if isinstance(cluster, Cluster) else None)
+    if isinstance(cluster, Cluster):
+        checked = _check_manifests(files, Context(cluster, stack, jaxlib), namespace)
+    else:
+        checked = _check_scripts(files, cluster, stack)
+    results = [result for source in files for result in source.report()]
+    findings = tuple(result for result in results if isinstance(result, Finding))
+    return Report(checked, findings, tuple(each for each in results if isinstance(each, Unchecked)))
+
+
+def _check_scripts(files: list[Source], site: "Site", stack: str) -> int:
+    from clusterfit.check.slurm import check_script
+
+    for source in files:
+        if source.script is not None:
+            source.results += check_script(source.script, site, stack)
+        elif source.documents and source.named:
+            reason = f"{site.name} is a Slurm site, and this is not a batch script"
+            source.results.append(Unchecked(1, reason))
+    return sum(source.script is not None for source in files)
+
+
+def _check_manifests(files: list[Source], context: Context, namespace: str) -> int:
+    objects = [(source, found) for source in files for found in _objects(source, namespace)]
+    for _, found in objects:
+        if isinstance(found, Manifest):
+            context.defined.add(found)
+    jobs: list[tuple[Source, Workload | VertexJob]] = []
+    for source, found in objects:
+        context.defined.file = source.name
+        if job := _workload(found, source, context) if isinstance(found, Manifest) else found:
+            jobs.append((source, job))
+    return sum(_check_job(job, source, context) for source, job in jobs)
+
+
+def _check_job(job: Workload | VertexJob, source: Source, context: Context) -> bool:
+    """Whether it counts as a workload. A PodGroup does not, if its pods are counted."""
+    context.defined.file = source.name
+    if isinstance(job, VertexJob):
+        source.results += (result for check in _VERTEX_CHECKS for result in check(job, context))
+        return True
+    source.results += job.notes
+    source.results += (result for check in _CHECKS for result in check(job, context))
+    return not (job.gathers_pods and context.members(job))
+
+
+def _objects(source: Source, namespace: str) -> Iterator[Manifest | VertexJob]:
+    if source.script is not None:
+        source.results.append(Unchecked(1, "this is a shell script: check it against a Slurm site"))
+    for value, line in source.documents:
+        if isinstance(value, Map) and _is_object(value):
+            yield manifest(value, source.name, namespace)
+        elif isinstance(value, Map) and (job := read_vertex_job(value)):
+            yield job
+        elif source.named:
+            source.results.append(Unchecked(line, _what_it_is(value)))
+
+
+def _is_object(value: Map) -> bool:
+    if word(value, "kind") and word(value, "apiVersion"):
+        return True
+    return "spec" in value and ("kind" in value or "apiVersion" in value)
+
+
+def _what_it_is(value: Any) -> str:
+    if isinstance(value, Map):
+        return "this has no apiVersion and kind, and is not a Vertex AI job"
+    return "this is not a mapping, so it is not a job"
+
+
+def _workload(found: Manifest, source: Source, context: Context) -> Workload | None:
+    kind = KINDS.get((found.group, found.kind))
+    if kind is None:
+        source.results += _other_kind(found)
+        return None
+    fields = FieldCheck(found.body, kind.spec, custom=found.group not in BUILT_IN_GROUPS)
+    source.results += (*_version(found, kind), *fields.results)
+    workload = kind.read(found, context.defined)
+    if not fields.complete:
+        return workload._replace(pod_sets=(), notes=())
+    context.add_members(workload, source.name)
+    return workload
+
+
+def _version(found: Manifest, kind: Kind) -> Iterator[Finding]:
+    written = word(found.body, "apiVersion")
+    served = f"{found.group}/{kind.version}".lstrip("/")
+    if kind.version and written and written != served and not is_unknown(written):
+        message = f"{found.kind} is served as {served}, not as {quoted(written)}"
+        line = found.body.line_of("apiVersion")
+        yield KIND_NOT_INSTALLED.error(line, message, f"set apiVersion to {served}")
+
+
+def _other_kind(found: Manifest) -> Iterator[Result]:
+    line, version = found.body.line_of("kind"), word(found.body, "apiVersion")
+    if found.kind in INERT_KINDS or GROUP_OF.get(found.kind) == found.group:
+        return
+    groups = [group for group, kind in KINDS if kind == found.kind]
+    near = nearest(found.kind, (kind for group, kind in KINDS if group == found.group), 0.9)
+    if not (found.kind and version):
+        key = "apiVersion" if found.kind else "kind"
+        yield FIELD_INVALID.error(line, f"the object has no {key}", f"add {key}")
+    elif is_unknown(version + found.kind):
+        yield Unchecked(line, "the kind is not filled in")
+    elif groups and (found.group in (*BUILT_IN_GROUPS, "extensions")):
+        message = f"{quoted(version)} has no kind {found.kind}"
+        served = f"{groups[0]}/{KINDS[groups[0], found.kind].version or 'VERSION'}".lstrip("/")
+        yield KIND_NOT_INSTALLED.error(line, message, f"set apiVersion to {served}")
+    elif near:
+        message = f"{quoted(version)} has no kind {quoted(found.kind)}"
+        yield KIND_NOT_INSTALLED.error(line, message, f"write {near}")
+    else:
+        yield Unchecked(line, f"{found.kind} ({version}) is not a kind that can be checked")

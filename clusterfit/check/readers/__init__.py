@@ -1,0 +1,1 @@
+"""Each kind of job, reduced to the one workload shape."""

@@ -1,0 +1,22 @@
+"""Every rule for Kubernetes and Vertex AI jobs, in the order of the reference."""
+
+from clusterfit.check import sources
+from clusterfit.check.fields import FIELD_UNKNOWN
+from clusterfit.check.rules import (
+    gang,
+    gang_members,
+    names,
+    placement,
+    pod_spec,
+    queues,
+    references,
+    runtime,
+)
+
+FAMILIES = {
+    "Files and fields": (*sources.RULES, FIELD_UNKNOWN, *pod_spec.RULES, *names.RULES),
+    "Admission": (*references.RULES, *queues.RULES),
+    "Placement": (*placement.RULES, *gang.RULES, *gang_members.RULES),
+    "Fabric, TPU shape and launch": tuple(getattr(runtime, "RULES", ())),
+}
+RULES = tuple(rule for family in FAMILIES.values() for rule in family)

@@ -1,0 +1,74 @@
+"""Whether a gang has all the pods that it waits for."""
+
+from collections.abc import Iterator
+
+from blueprints.faults import choose_from, listed, quoted
+from clusterfit.check.context import Context
+from clusterfit.check.findings import Result, Rule, Unchecked
+from clusterfit.check.pods import Text, is_unknown
+from clusterfit.check.queueing import in_kueue, on_volcano
+from clusterfit.check.workload import Workload, total_pods
+
+_SLICE_SIZE = "kueue.x-k8s.io/podset-slice-size"
+
+
+def _complete(workload: Workload, context: Context) -> Iterator[Result]:
+    yield from _enough_pods(workload, context)
+    for pods in workload.pod_sets:
+        if pods.pod.gang and context.has_scheduler("volcano"):
+            yield from _joins(pods.pod.gang, workload, context)
+        size = pods.pod.annotations.get(_SLICE_SIZE)
+        each = int(size.value) if size and size.value.isdecimal() and len(size.value) < 10 else 0
+        if size and each and (pods.total or 0) % each and in_kueue(workload, context):
+            message = f"{pods.total} pods do not divide into slices of {each}: the rest stay gated"
+            yield GANG_INCOMPLETE.error(size.line, message, f"use a multiple of {each} pods")
+
+
+def _enough_pods(workload: Workload, context: Context) -> Iterator[Result]:
+    minimum = workload.gang_minimum
+    if not (
+        minimum and minimum.value and on_volcano(workload) and context.has_scheduler("volcano")
+    ):
+        return
+    members = context.members(workload) if workload.gathers_pods else [workload]
+    total = total_pods(pods for member in members for pods in member.pod_sets)
+    if not any(member.pod_sets for member in members):
+        yield Unchecked(minimum.line, "the pods of this gang are not in the input")
+    elif total is not None and total < minimum.value:
+        message = f"the gang waits for {minimum.value} pods, and there are only {total}"
+        # Lone pods of the same gang may well be in files that were not given.
+        alone = total == len(members) and not any(member.cooperative for member in members)
+        report = GANG_INCOMPLETE.warning if alone else GANG_INCOMPLETE.error
+        yield report(minimum.line, message, f"set it to {total}, or add pods")
+
+
+def _joins(gang: Text, workload: Workload, context: Context) -> Iterator[Result]:
+    defined, name = context.defined, quoted(gang.value)
+    if not on_volcano(workload):
+        message = f"the pods name the PodGroup {name}, but go to the default scheduler"
+        yield GANG_INCOMPLETE.warning(
+            gang.line, message, "set schedulerName: volcano in the pod's spec"
+        )
+    elif defined.find("PodGroup", gang.value, workload.namespace.value):
+        return
+    elif homes := [
+        each for each in defined.namespaces_of("PodGroup", gang.value) if not is_unknown(each)
+    ]:
+        message = f"PodGroup {name} is in namespace {listed(homes)}, and not with its pods"
+        yield GANG_INCOMPLETE.warning(gang.line, message, "give both the same namespace")
+    elif others := defined.names("PodGroup", workload.namespace.value):
+        message = f"the pods name the PodGroup {name}, and the input has only: {listed(others)}"
+        yield GANG_INCOMPLETE.warning(gang.line, message, choose_from(gang.value, others))
+    else:
+        yield Unchecked(gang.line, f"the PodGroup {name} is not in the input")
+
+
+GANG_INCOMPLETE = Rule(
+    "gang-incomplete",
+    "A gang can never be complete: its minimum is above the number of pods, the pods do not "
+    "reach their PodGroup, or their number is no multiple of Kueue's slice size.",
+    "Make the gang's size and name agree with the pods.",
+    "https://github.com/kubernetes-sigs/kueue/issues/15277",
+    _complete,
+)
+RULES = (GANG_INCOMPLETE,)

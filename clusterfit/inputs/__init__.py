@@ -1,0 +1,1 @@
+"""Reading files as people keep them, with the line of every value."""
