@@ -89,6 +89,11 @@ class Ec2Pool(Model):
         return is_zone_id(self.zone)
 
     @property
+    def zone_labels(self) -> dict[str, str]:
+        keys = [ZONE_ID_LABEL] if self.zone_is_id else [facts.ZONE_LABEL, _OLD_ZONE_LABEL]
+        return dict.fromkeys(keys, self.zone)
+
+    @property
     def most_nodes(self) -> int:
         return self.nodes or self.max_nodes or 0
 
@@ -146,8 +151,6 @@ class Ec2Pool(Model):
         return {**self.labels, **flags, facts.POOL_LABEL: self.name}
 
     def resolve(self, hardware: InstanceType, region: str, volumes: Sequence[Volume] = ()) -> Pool:
-        keys = [ZONE_ID_LABEL] if self.zone_is_id else [facts.ZONE_LABEL, _OLD_ZONE_LABEL]
-        zone = dict.fromkeys(keys, self.zone)
         plugins = [_DEVICE_PLUGIN, *([_EFA_PLUGIN] if hardware.efa_devices else [])]
         platform = _platform_labels(self.name, hardware.name, region, self.capacity.kind)
         taints = [NodeTaint(taint.key, taint.value, taint.effect) for taint in self.taints]
@@ -156,12 +159,12 @@ class Ec2Pool(Model):
             machine_type=hardware.name,
             nodes=self.nodes or self.min_nodes or 0,
             max_nodes=self.most_nodes,
-            labels={**platform, **zone, **self.own_labels(hardware)},
+            labels={**platform, **self.zone_labels, **self.own_labels(hardware)},
             taints=(NodeTaint(hardware.resource, "true", "NoSchedule"), *taints),
             allocatable=hardware.allocatable(),
             daemons=_daemons(volumes, *plugins),
             ceilings=hardware.ceilings(),
-            open_labels=_OPEN_LABELS - zone.keys(),
+            open_labels=_OPEN_LABELS - self.zone_labels.keys(),
             accelerator=hardware.resource,
             declared=self.name,
             capacity=self.capacity.kind,

@@ -22,7 +22,7 @@ from blueprints.volumes import FsxScratch, FsxVolume, S3Volume
 SPARE_ADDRESSES = 4
 """How many addresses beyond its pods' the VPC CNI keeps on a node."""
 # The node's own, and those of a job's pod, two storage pods and a device plugin.
-_ADDRESSES_PER_NODE = 5 + SPARE_ADDRESSES
+ADDRESSES_PER_NODE = 5 + SPARE_ADDRESSES
 _OLDEST_VERSION = "1.30"
 _ROLE_NAME_LIMIT = 64
 Role = Literal["cluster", "node", "autoscaler", "s3"]
@@ -120,7 +120,7 @@ class EksBlueprint(KubernetesBlueprint):
         for zone in self.network.subnets:
             faults = zone_faults(zone, self.region)
             yield from (fault.under("network", "subnets", zone) for fault in faults)
-        most = self.network.addresses_per_zone // _ADDRESSES_PER_NODE
+        most = self.network.addresses_per_zone // ADDRESSES_PER_NODE
         for zone in () if self.network.vpc else sorted({pool.zone for pool in self.pools}):
             if (nodes := sum(pool.most_nodes for pool in self.pools if pool.zone == zone)) > most:
                 cause = f"the subnet in {zone} has addresses for {most} nodes, not {nodes}"

@@ -1,0 +1,81 @@
+"""Cluster Autoscaler, and what it must be told to wake a pool that has no node to look at."""
+
+from blueprints.cluster import Pool
+from blueprints.eks import EksBlueprint
+from blueprints.quantities import CPU, MEMORY, PODS, quantity
+from generators.charts import Chart
+from generators.images import mirrored
+from generators.manifests import ON_SYSTEM_POOL
+from generators.terraform.eks.iam import Iam
+from generators.terraform.expressions import Expr
+from generators.terraform.kubernetes_side import KubernetesSide
+from generators.terraform.resources import Resource, Resources
+
+CHART = Chart(
+    "autoscaler", "https://kubernetes.github.io/autoscaler", "cluster-autoscaler", "9.59.0"
+)
+_IMAGE = "registry.k8s.io/autoscaling/cluster-autoscaler"
+_ACCOUNT = "cluster-autoscaler"
+# EKS puts the usual discovery tags on every group, the fixed ones too.
+_DISCOVERY_TAG = "clusterfit/autoscaled"
+_TEMPLATE = "k8s.io/cluster-autoscaler/node-template"
+_READ = (
+    "autoscaling:DescribeAutoScalingGroups",
+    "autoscaling:DescribeAutoScalingInstances",
+    "autoscaling:DescribeLaunchConfigurations",
+    "autoscaling:DescribeScalingActivities",
+    "autoscaling:DescribeTags",
+    "ec2:DescribeImages",
+    "ec2:DescribeInstanceTypes",
+    "ec2:DescribeLaunchTemplateVersions",
+    "ec2:GetInstanceTypesFromInstanceRequirements",
+    "eks:DescribeNodegroup",
+)
+_RESIZE = ("autoscaling:SetDesiredCapacity", "autoscaling:TerminateInstanceInAutoScalingGroup")
+
+
+def install(side: KubernetesSide, blueprint: EksBlueprint, iam: Iam, cluster: Resource) -> Resource:
+    ours = {"StringEquals": {f"aws:ResourceTag/{_DISCOVERY_TAG}": blueprint.name}}
+    statements = [
+        {"Action": _READ, "Resource": "*"},
+        {"Action": _RESIZE, "Resource": "*", "Condition": ours},
+    ]
+    values = {
+        # A waiting job would wake a paused pool.
+        "replicaCount": 0 if blueprint.paused else 1,
+        "awsRegion": blueprint.region,
+        "autoDiscovery": {
+            "clusterName": blueprint.name,
+            "tags": [f"{_DISCOVERY_TAG}={blueprint.name}"],
+        },
+        # Each minor version simulates the scheduler of that Kubernetes version.
+        "image": {
+            "repository": mirrored(_IMAGE, blueprint.image_mirror),
+            "tag": f"v{blueprint.kubernetes_version}.0",
+        },
+        "rbac": {"serviceAccount": {"name": _ACCOUNT}},
+        "nodeSelector": ON_SYSTEM_POOL,
+        # These machines can take longer to join than the 15 minutes that it waits by default.
+        "extraArgs": {"max-node-provision-time": "30m"},
+    }
+    return side.chart(CHART, values, [iam.pod_role("autoscaler", cluster, _ACCOUNT, statements)])
+
+
+def describe_pool(
+    resources: Resources, pool: Pool, labels: dict[str, str], group: Resource
+) -> None:
+    """Tags the group's Auto Scaling group with a picture of one node."""
+    offers = pool.allocatable.keys() - {CPU, MEMORY, PODS}
+    picture = {
+        **{f"label/{key}": value for key, value in labels.items()},
+        **{f"taint/{key}": f"{value}:{effect}" for key, value, effect in pool.taints},
+        **{f"resources/{name}": quantity(name, pool.allocatable[name]) for name in sorted(offers)},
+    }
+    tags = {f"{_TEMPLATE}/{key}": value for key, value in picture.items()}
+    resources.add(
+        "aws_autoscaling_group_tag",
+        pool.name,
+        for_each={**tags, _DISCOVERY_TAG: resources.prefix},
+        autoscaling_group_name=group["resources[0].autoscaling_groups[0].name"],
+        tag={"key": Expr("each.key"), "value": Expr("each.value"), "propagate_at_launch": False},
+    )

@@ -1,0 +1,173 @@
+"""The construct that puts a whole EKS blueprint into a stack."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, TypeVar
+
+from constructs import Construct
+
+from blueprints.cluster import Cluster
+from blueprints.eks import EksBlueprint
+from blueprints.examples.fuji import image_repository
+from blueprints.volumes import FsxScratch, FsxVolume, S3Volume
+from generators.jobs.runbook import kubeconfig_command
+from generators.terraform.eks import autoscaler, buckets, lustre
+from generators.terraform.eks.control_plane import ControlPlane
+from generators.terraform.eks.device_plugins import device_plugins
+from generators.terraform.eks.iam import Iam
+from generators.terraform.eks.network import network_of
+from generators.terraform.eks.node_groups import NodeGroups
+from generators.terraform.kubernetes_side import KubernetesSide
+from generators.terraform.resources import AnyBlock, Block, Resources
+
+if TYPE_CHECKING:
+    from generators.terraform.engine import (
+        TerraformDataSource,
+        TerraformProvider,
+        TerraformResource,
+    )
+
+_Held = TypeVar("_Held")
+
+
+class EksCluster(Construct):
+    """A `TrainiumBlueprint` or `P5Blueprint`, with its own aliased providers and no backend.
+
+    Each resource below takes `add_override(path, value)` and `get_string_attribute(name)`.
+    """
+
+    provider: "TerraformProvider"
+    """The AWS provider, with the blueprint's region and tags."""
+    helm_provider: "TerraformProvider"
+    vpc: "TerraformResource | TerraformDataSource"
+    subnets: "Mapping[str, TerraformResource | TerraformDataSource]"
+    """By zone, as the blueprint writes it. The stack's own VPC adds `system_a` and `system_b`."""
+    security_groups: "Mapping[str, TerraformResource]"
+    """`api`, `efa`, and `fsx` where there is a scratch file system."""
+    roles: "Mapping[str, TerraformResource]"
+    """`cluster`, `node`, and `autoscaler` and `s3` where those are installed."""
+    cluster: "TerraformResource"
+    add_ons: "Mapping[str, TerraformResource]"
+    """By EKS's name for each, such as `vpc-cni`."""
+    node_groups: "Mapping[str, TerraformResource]"
+    """By pool, with `system` among them."""
+    launch_templates: "Mapping[str, TerraformResource]"
+    releases: "Mapping[str, TerraformResource]"
+    """The Helm releases, by the names that `helm_values` takes."""
+    file_systems: "Mapping[str, TerraformResource]"
+    """By the name of each `FsxScratch`."""
+    repository: "TerraformResource | None"
+    """In ECR, if a job's image must be built."""
+
+    def __init__(self, scope: Construct, id: str, blueprint: EksBlueprint) -> None:
+        if not isinstance(blueprint, EksBlueprint):
+            raise TypeError(
+                f"EksCluster cannot build a {type(blueprint).__name__}. "
+                "Fix: give it a TrainiumBlueprint or a P5Blueprint"
+            )
+        super().__init__(scope, id)
+        self._blueprint = blueprint
+        self._resources = resources = Resources(self, blueprint.name)
+        tags = [{"tags": blueprint.tags}] if blueprint.tags else None
+        self.provider = resources.provider("aws", region=blueprint.region, default_tags=tags)
+        self._network = network_of(resources, blueprint)
+        self._iam = Iam(resources, blueprint)
+        self._plane = ControlPlane(resources, blueprint, self._network, self._iam)
+        self._nodes = NodeGroups(resources, blueprint, self._network, self._iam, self._plane)
+        self._lustre = lustre.Lustre(
+            resources, blueprint, self._network, self._plane.security_group_id
+        )
+        facts = blueprint.resolve()
+        self._side = self._kubernetes_side(facts)
+        self._add_pools(facts)
+        self._add_queues_and_volumes()
+        self.repository = self._repository(facts)
+        self._add_outputs()
+        self._expose()
+
+    @property
+    def vpc_id(self) -> str:
+        return self.vpc.get_string_attribute("id")
+
+    @property
+    def cluster_name(self) -> str:
+        return self.cluster.get_string_attribute("name")
+
+    @property
+    def endpoint(self) -> str:
+        return self.cluster.get_string_attribute("endpoint")
+
+    @property
+    def node_role_arn(self) -> str:
+        return self.roles["node"].get_string_attribute("arn")
+
+    @property
+    def node_security_group_id(self) -> str:
+        """The group that EKS makes, which every node is in."""
+        return self.cluster.get_string_attribute("vpc_config[0].cluster_security_group_id")
+
+    def _kubernetes_side(self, facts: Cluster) -> KubernetesSide:
+        plane = self._plane
+        ready = [*plane.admin_access, plane.add_on("coredns", [self._nodes.system()])]
+        return KubernetesSide(self._resources, self._blueprint, facts, plane.connection, ready)
+
+    def _add_pools(self, facts: Cluster) -> None:
+        blueprint = self._blueprint
+        for chart, values in device_plugins(facts.accelerator_pools, blueprint.image_mirror):
+            # A pool may have no nodes yet, or for days.
+            self._side.chart(chart, values, wait=False)
+        scaler: list[AnyBlock] = []
+        if any(pool.autoscaled for pool in blueprint.pools):
+            scaler = [autoscaler.install(self._side, blueprint, self._iam, self._plane.cluster)]
+        for pool, nodes in zip(blueprint.pools, facts.accelerator_pools, strict=True):
+            # A pause stops the autoscaler before it empties the pool.
+            group = self._nodes.pool(pool, nodes.taints, scaler if pool.autoscaled else [])
+            if pool.autoscaled:
+                labels = pool.own_labels(blueprint.hardware(pool)) | pool.zone_labels
+                autoscaler.describe_pool(self._resources, nodes, labels, group)
+
+    def _add_queues_and_volumes(self) -> None:
+        side, volumes, mirror = self._side, self._blueprint.volumes, self._blueprint.image_mirror
+        sources = [
+            *self._lustre.scratch([each for each in volumes if isinstance(each, FsxScratch)]),
+            *self._lustre.existing([each for each in volumes if isinstance(each, FsxVolume)]),
+        ]
+        drivers = [lustre.install_driver(side, mirror), *self._lustre.rules] if sources else []
+        if on_s3 := [each for each in volumes if isinstance(each, S3Volume)]:
+            sources += [buckets.source(self._resources, volume) for volume in on_s3]
+            cluster = self._plane.cluster
+            drivers.append(buckets.install_driver(side, on_s3, self._iam, cluster, mirror))
+        side.install(self._plane.members, sources, drivers)
+
+    def _repository(self, facts: Cluster) -> "TerraformResource | None":
+        if not (name := image_repository(facts)):
+            return None
+        return self._resources.add(
+            "aws_ecr_repository",
+            name=name,
+            image_scanning_configuration={"scan_on_push": True},
+            force_delete=True,
+        ).construct
+
+    def _add_outputs(self) -> None:
+        output, command = self._resources.output, kubeconfig_command(self._blueprint)
+        output("kubeconfig_command", command, "Points kubectl at the cluster.")
+        output("endpoint", self._plane.cluster["endpoint"], "The Kubernetes API's address.")
+        output("node_role_arn", self._iam.roles["node"]["arn"], "The IAM role of every node.")
+
+    def _expose(self) -> None:
+        groups = {"api": self._plane.api_group, "efa": self._nodes.efa_group}
+        self.helm_provider = self._side.provider
+        self.vpc = self._network.vpc.construct
+        self.subnets = {zone: subnet.construct for zone, subnet in self._network.subnets.items()}
+        self.security_groups = _constructs(groups | self._lustre.security_groups)
+        self.roles = _constructs(self._iam.roles)
+        self.cluster = self._plane.cluster.construct
+        self.add_ons = _constructs(self._plane.add_ons)
+        self.node_groups = _constructs(self._nodes.groups)
+        self.launch_templates = _constructs(self._nodes.templates)
+        self.releases = _constructs(self._side.releases)
+        self.file_systems = _constructs(self._lustre.file_systems)
+
+
+def _constructs(blocks: Mapping[str, Block[_Held]]) -> dict[str, _Held]:
+    return {name: block.construct for name, block in blocks.items()}

@@ -1,0 +1,89 @@
+"""How each node is launched: its interfaces, disks, tags and market."""
+
+import json
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+
+from blueprints.capacity import CapacityBlock, Reservation
+from blueprints.ec2_hardware import InstanceType
+from blueprints.ec2_pools import Ec2Pool
+from generators.terraform.expressions import Expr
+
+Fields = dict[str, object]
+
+# The AMI joins the NVMe disks and moves the kubelet's and containerd's folders there.
+_NODE_CONFIG = {
+    "apiVersion": "node.eks.aws/v1alpha1",
+    "kind": "NodeConfig",
+    "spec": {"instance": {"localStorage": {"strategy": "RAID0"}}},
+}
+_USER_DATA = f"""\
+MIME-Version: 1.0
+Content-Type: multipart/mixed; boundary="PART"
+
+--PART
+Content-Type: application/node.eks.aws
+
+{json.dumps(_NODE_CONFIG)}
+--PART--
+"""
+
+
+def any_node(name: str, disk_gib: int, tags: Mapping[str, str]) -> Fields:
+    disk = {
+        "volume_size": disk_gib,
+        "volume_type": "gp3",
+        "encrypted": "true",
+        "delete_on_termination": "true",
+    }
+    return {
+        "name": name,
+        "block_device_mappings": [{"device_name": "/dev/xvda", "ebs": disk}],
+        # One hop keeps the node's role from pods that are not on the host's network.
+        "metadata_options": {
+            "http_endpoint": "enabled",
+            "http_tokens": "required",
+            "http_put_response_hop_limit": 1,
+        },
+        "tag_specifications": [
+            {"resource_type": kind, "tags": {"Name": name, **tags}}
+            for kind in ("instance", "volume", "network-interface")
+        ],
+    }
+
+
+def local_disks(hardware: InstanceType) -> Fields:
+    return {"user_data": b64encode(_USER_DATA.encode()).decode()} if hardware.nvme_gb else {}
+
+
+def efa_interfaces(hardware: InstanceType, groups: Sequence[Expr]) -> list[Fields]:
+    """Every EFA device, with one IP address in all. A first card without EFA holds just that."""
+    plain_cards = hardware.cards - hardware.efa_devices
+    # AWS documents device 1 on further cards beside an `efa` primary, and 0 beside a plain one.
+    primary, device = ("interface", 0) if plain_cards else ("efa", 1)
+    further = range(max(plain_cards, 1), hardware.cards)
+    return [
+        {
+            "network_card_index": card,
+            "device_index": index,
+            "interface_type": kind,
+            "security_groups": groups,
+            "delete_on_termination": "true",
+        }
+        for card, index, kind in [
+            (0, 0, primary),
+            *((card, device, "efa-only") for card in further),
+        ]
+    ]
+
+
+def market(pool: Ec2Pool) -> Fields:
+    """A spot pool has nothing here: EKS refuses market options for it, and sets them itself."""
+    if not isinstance(pool.capacity, Reservation | CapacityBlock):
+        return {}
+    target = {"capacity_reservation_target": {"capacity_reservation_id": pool.capacity.id}}
+    fields: Fields = {"capacity_reservation_specification": target}
+    if isinstance(pool.capacity, CapacityBlock):
+        fields["instance_market_options"] = {"market_type": "capacity-block"}
+        fields["instance_type"] = pool.instance_type
+    return fields

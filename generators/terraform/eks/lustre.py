@@ -1,0 +1,142 @@
+"""FSx for Lustre volumes: the driver, scratch file systems, and the way to those that exist."""
+
+from collections.abc import Mapping, Sequence
+
+from blueprints.eks import EksBlueprint
+from blueprints.volumes import FsxScratch, FsxVolume, Volume
+from generators.charts import Chart
+from generators.tenants import Source
+from generators.terraform.eks.csi import driver_images
+from generators.terraform.eks.network import Network
+from generators.terraform.engine import library_of
+from generators.terraform.expressions import Expr, attribute, code
+from generators.terraform.kubernetes_side import KubernetesSide
+from generators.terraform.resources import DataSource, Resource, Resources
+
+CHART = Chart(
+    "fsx", "https://kubernetes-sigs.github.io/aws-fsx-csi-driver", "aws-fsx-csi-driver", "1.17.0"
+)
+_IMAGE = "public.ecr.aws/fsx-csi-driver/aws-fsx-csi-driver"
+_PORTS = ((988, 988), (1018, 1023))
+_QUERY = (
+    "FileSystems[0].{dns_name: DNSName, mount_name: LustreConfiguration.MountName, "
+    "vpc_id: VpcId, interface: NetworkInterfaceIds[0]}"
+)
+
+
+def install_driver(side: KubernetesSide, mirror: str | None) -> Resource:
+    # The controller only makes and deletes file systems. Without it, no pod needs a right to.
+    controller = {"replicaCount": 0, "podDisruptionBudget": {"enabled": False}}
+    values = {**driver_images(_IMAGE, mirror), "controller": controller}
+    return side.chart(CHART, values, wait=False)
+
+
+class Lustre:
+    def __init__(
+        self, resources: Resources, blueprint: EksBlueprint, network: Network, node_group_id: Expr
+    ) -> None:
+        self._resources = resources
+        self._blueprint = blueprint
+        self._network = network
+        self._nodes = node_group_id
+        self.security_groups: dict[str, Resource] = {}
+        self.file_systems: dict[str, Resource] = {}
+        self.rules: list[Resource] = []
+
+    def scratch(self, volumes: Sequence[FsxScratch]) -> list[Source]:
+        if not volumes:
+            return []
+        group = self._network.security_group("fsx", "Lustre traffic of the scratch file systems")
+        self.security_groups["fsx"] = group
+        peers, each = {"self": group["id"], "nodes": self._nodes}, Expr("each.value")
+        rules = [
+            *self._allow("ingress", "scratch", peers, group["id"], each),
+            *self._allow("egress", "scratch", peers, group["id"], each),
+            *self._allow("ingress", "from_scratch", None, self._nodes, group["id"]),
+        ]
+        return [self._scratch(volume, group, rules) for volume in volumes]
+
+    def existing(self, volumes: Sequence[FsxVolume]) -> list[Source]:
+        if not volumes:
+            return []
+        self._resources.provider("external")
+        ids = sorted({volume.file_system_id for volume in volumes})
+        found = {each: self._look_up(each) for each in ids}
+        if self._blueprint.network.vpc:
+            self._open_existing(found)
+        return [_source(volume, found[volume.file_system_id], "result.") for volume in volumes]
+
+    def _scratch(self, volume: FsxScratch, group: Resource, rules: list[Resource]) -> Source:
+        self.file_systems[volume.name] = self._resources.add(
+            "aws_fsx_lustre_file_system",
+            volume.name,
+            after=rules,
+            deployment_type="SCRATCH_2",
+            file_system_type_version="2.15",
+            storage_capacity=volume.size_gib,
+            subnet_ids=[self._network.storage_subnet],
+            security_group_ids=[group["id"]],
+            tags={"Name": f"{self._blueprint.name}-{volume.name}"},
+            # A change of pools must not move it, which would lose its data.
+            lifecycle={"ignore_changes": ["subnet_ids"]},
+        )
+        return _source(volume, self.file_systems[volume.name])
+
+    def _look_up(self, file_system: str) -> DataSource:
+        """The AWS provider has no data source for Lustre, and a mount needs the mount name."""
+        command = ["aws", "fsx", "describe-file-systems", "--file-system-ids", file_system]
+        options = ["--region", self._blueprint.region, "--output", "json", "--query", _QUERY]
+        found = self._resources.data("external", file_system, program=[*command, *options])
+        self._warn_if_elsewhere(file_system, found)
+        return found
+
+    def _warn_if_elsewhere(self, file_system: str, found: DataSource) -> None:
+        check = {
+            "condition": Expr(f"{found['result.vpc_id'].code} == {self._network.vpc['id'].code}"),
+            "error_message": f"{file_system} is not in the cluster's VPC, so no pod can mount it "
+            "until you connect the two and open the Lustre ports. Or set network.vpc to its VPC.",
+        }
+        scope = self._resources.scope
+        stack = library_of(scope).TerraformStack.of(scope)
+        name = f"check.{self._resources.prefix}_{file_system}"
+        stack.add_override(name, attribute({"assert": [check]}))
+
+    def _open_existing(self, found: Mapping[str, DataSource]) -> None:
+        """Adds rules to one security group of each file system. Several may share that group."""
+        interfaces = [
+            Expr(
+                self._resources.data(
+                    "aws_network_interface", name, id=at["result.interface"]
+                ).address
+            )
+            for name, at in found.items()
+        ]
+        near = f"if it.vpc_id == {code(self._blueprint.network.vpc)}"
+        groups = Expr(f"toset([for it in {code(interfaces)} : sort(it.security_groups)[0] {near}])")
+        self._allow("ingress", "lustre", groups, Expr("each.key"), self._nodes)
+        self._allow("ingress", "from_lustre", groups, self._nodes, Expr("each.key"))
+
+    def _allow(
+        self, direction: str, name: str, for_each: object, group: Expr, peer: Expr
+    ) -> list[Resource]:
+        rules = [
+            self._resources.add(
+                f"aws_vpc_security_group_{direction}_rule",
+                f"{name}_{first}",
+                for_each=for_each,
+                description=f"Lustre for the cluster {self._blueprint.name}",
+                security_group_id=group,
+                referenced_security_group_id=peer,
+                ip_protocol="tcp",
+                from_port=first,
+                to_port=last,
+            )
+            for first, last in _PORTS
+        ]
+        self.rules += rules
+        return rules
+
+
+def _source(volume: Volume, block: Resource | DataSource, under: str = "") -> Source:
+    where = {"dnsname": block[f"{under}dns_name"], "mountname": block[f"{under}mount_name"]}
+    return Source(volume, {"volumeAttributes": where}, ["flock"], own_handle=True)
