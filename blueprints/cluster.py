@@ -97,6 +97,7 @@ class Pool(NamedTuple):
             "NUM_NODES": str(self.most_nodes),
             "GPU_PER_NODE": str(self.chips),
             "EFA_PER_NODE": str(self.efa),
+            **({"NEURON_PER_NODE": str(self.chips)} if self.accelerator == NEURON else {}),
         }
 
 
