@@ -1,13 +1,14 @@
 """Ready-made jobs for TPUs."""
 
 from collections.abc import Iterator
-from posixpath import normpath
 from typing import Literal
 
 from pydantic import Field
 
 from blueprints.cluster import Pool
-from blueprints.faults import Fault, quoted
+from blueprints.examples.fuji import AxlearnFuji
+from blueprints.examples.paths import folder_faults
+from blueprints.faults import Fault
 from blueprints.jobs import Example, Job
 from blueprints.names import AbsolutePath, Image, Name
 from blueprints.placement import Placement
@@ -38,16 +39,7 @@ class JaxMultislice(Example):
     )
 
     def _faults_on(self, placement: Placement) -> Iterator[Fault]:
-        if self.checkpoint_dir is None:
-            return
-        writable = (
-            f"{path.rstrip('/')}/"
-            for name, path in self.mounts.items()
-            if name not in placement.volumes or not placement.volumes[name].read_only
-        )
-        if not f"{normpath(self.checkpoint_dir)}/".startswith(tuple(writable)):
-            cause = f"{quoted(self.checkpoint_dir)} is on no volume that the job can write to"
-            yield Fault(("checkpoint_dir",), cause, "mount a writable volume there with mounts")
+        return folder_faults(placement, "checkpoint_dir", written=True)
 
 
 class TorchXlaTrain(Example):
@@ -68,10 +60,15 @@ class TorchXlaTrain(Example):
             yield Fault(("image",), cause, "set image to one that supports tpu7x")
 
 
-KINDS: tuple[type[Job], ...] = (JaxSmoke, JaxMultislice, TorchXlaTrain)
+KINDS: tuple[type[Job], ...] = (JaxSmoke, JaxMultislice, TorchXlaTrain, AxlearnFuji)
 
 
 def standard(pool: Pool, nodes: int) -> list[Job]:
-    slices = nodes // pool.slice.hosts if pool.slice else 0
+    assert pool.slice
+    slices = nodes // pool.slice.hosts
     several = [JaxMultislice(slices=slices)] if slices > 1 else []
-    return [JaxSmoke(), *several, TorchXlaTrain()]
+    # Fuji 7B is sharded over 8 devices, and its training state would fill those of a v5e.
+    devices = pool.slice.hosts * pool.chips * pool.slice.devices_per_chip
+    holds_7b = devices >= 8 and pool.slice.generation != "v5e"
+    fuji = AxlearnFuji() if holds_7b else AxlearnFuji(config="fuji-test-v1")
+    return [JaxSmoke(), *several, TorchXlaTrain(), fuji]
