@@ -1,0 +1,1 @@
+"""Asks a cloud, read-only, whether a blueprint can be deployed there."""

@@ -1,0 +1,116 @@
+"""The questions for AWS."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+from blueprints.capacity import CapacityBlock, OnDemand, Reservation, Spot
+from blueprints.cluster import SYSTEM_POOL
+from blueprints.ec2_pools import SYSTEM_INSTANCE_TYPE, SYSTEM_NODES, Ec2Pool
+from blueprints.eks import ADDRESSES_PER_NODE, EksBlueprint
+from blueprints.faults import listed, quoted
+from blueprints.state import S3State
+from blueprints.volumes import FsxVolume, S3Volume
+from clusterfit.preflight.aws import machines, quotas, references
+from clusterfit.preflight.aws.account import Account
+from clusterfit.preflight.aws.reservations import reservation
+from clusterfit.preflight.checks import Answer, Check, Need
+
+
+def checks(blueprint: EksBlueprint) -> list[Check]:
+    account, version = Account(blueprint.region), blueprint.kubernetes_version
+    return [
+        Check("identity", "caller", partial(_identity, account)),
+        Check("kubernetes-version", f"Kubernetes {version}", partial(_version, account, version)),
+        *_machine_checks(account, blueprint),
+        *_quota_checks(account, blueprint),
+        *_reservation_checks(account, blueprint),
+        *_reference_checks(account, blueprint),
+    ]
+
+
+def _identity(account: Account) -> Answer:
+    return Answer("pass", f"{account.identity['Arn']}, in {account.region}")
+
+
+def _version(account: Account, wanted: str) -> Answer:
+    found = account.call("eks", "describe_cluster_versions", includeAll=True)
+    support = {
+        one["clusterVersion"]: (one.get("versionStatus") or one.get("status", "")).lower()
+        for one in found.get("clusterVersions", [])
+    }
+    standard = sorted(name for name, status in support.items() if status.startswith("standard"))
+    if wanted in standard:
+        return Answer("pass", "EKS offers it, in standard support")
+    fix = f"set kubernetes_version to one of: {listed(map(quoted, standard))}"
+    if support.get(wanted, "").startswith("extended"):
+        return Answer("warning", "it is in extended support, for which EKS charges more", fix)
+    return Answer("fail", f"EKS does not offer it in {account.region}", fix)
+
+
+def _machine_checks(account: Account, blueprint: EksBlueprint) -> Iterator[Check]:
+    for pool in blueprint.pools:
+        yield Check("offering", f"pool {pool.name}", partial(machines.offering, account, pool))
+        # A Capacity Block was paid for when it was bought.
+        if not isinstance(pool.capacity, CapacityBlock):
+            yield Check("price", f"pool {pool.name}", partial(machines.price, account, pool))
+    for name, pool in {pool.instance_type: pool for pool in blueprint.pools}.items():
+        yield Check("hardware", name, partial(machines.hardware, account, blueprint.hardware(pool)))
+
+
+def _need(
+    blueprint: EksBlueprint, pools: Iterable[Ec2Pool], per_node: Callable[[Ec2Pool], int]
+) -> Need:
+    now = most = 0
+    for pool in pools:
+        now += 0 if blueprint.paused else (pool.nodes or pool.min_nodes or 0) * per_node(pool)
+        most += pool.most_nodes * per_node(pool)
+    return Need(now, most)
+
+
+def _quota_checks(account: Account, blueprint: EksBlueprint) -> Iterator[Check]:
+    """A reservation was counted against the quota when it was made, and a block never is."""
+    sharing = defaultdict(list)
+    for pool in blueprint.pools:
+        if isinstance(pool.capacity, OnDemand | Spot):
+            spot = isinstance(pool.capacity, Spot)
+            sharing[quotas.quota_of(pool.instance_type, spot)].append(pool)
+    for quota, pools in sharing.items():
+        need = _need(blueprint, pools, lambda pool: blueprint.hardware(pool).vcpus)
+        yield Check(
+            "quota", str(quota), partial(quotas.vcpus, account, quota, need, blueprint.name)
+        )
+    ask = partial(quotas.whole_nodes, account, SYSTEM_INSTANCE_TYPE, SYSTEM_NODES, blueprint.name)
+    yield Check("quota", f"pool {SYSTEM_POOL}", ask)
+
+
+def _reservation_checks(account: Account, blueprint: EksBlueprint) -> Iterator[Check]:
+    sharing = defaultdict(list)
+    for pool in blueprint.pools:
+        if isinstance(pool.capacity, Reservation | CapacityBlock):
+            sharing[pool.capacity.id].append(pool)
+    for id_, pools in sharing.items():
+        need = _need(blueprint, pools, lambda pool: 1)
+        yield Check(
+            "reservation", id_, partial(reservation, account, id_, pools, need, blueprint.name)
+        )
+
+
+def _reference_checks(account: Account, blueprint: EksBlueprint) -> Iterator[Check]:
+    for zone, id_ in blueprint.network.subnets.items():
+        pools = [pool for pool in blueprint.pools if pool.zone == zone]
+        need = _need(blueprint, pools, lambda pool: ADDRESSES_PER_NODE)
+        yield Check("subnet", id_, partial(references.subnet, account, blueprint, zone, need))
+    for volume in blueprint.volumes:
+        subject = f"volume {volume.name}"
+        if isinstance(volume, FsxVolume):
+            ask = partial(references.file_system, account, blueprint, volume.file_system_id)
+            yield Check("file-system", subject, ask)
+        elif isinstance(volume, S3Volume):
+            ask = partial(references.bucket, account, volume.bucket, blueprint.region, "warning")
+            yield Check("bucket", subject, ask)
+    if isinstance(state := blueprint.state, S3State):
+        region = state.region or blueprint.region
+        yield Check(
+            "bucket", "state", partial(references.bucket, account, state.bucket, region, "fail")
+        )

@@ -1,0 +1,106 @@
+"""Whether an instance type is offered, is what we take it for, and what it costs."""
+
+import json
+from datetime import UTC, datetime
+
+from blueprints.ec2_hardware import InstanceType
+from blueprints.ec2_pools import Ec2Pool
+from blueprints.faults import listed, quoted
+from clusterfit.preflight.aws.account import Account, Record, filters
+from clusterfit.preflight.checks import Answer
+
+
+def offering(account: Account, pool: Ec2Pool) -> Answer:
+    def named(zone_ids: list[str]) -> str:
+        return listed(f"{one} ({account.zone_name(one)})" for one in sorted(zone_ids))
+
+    found = account.call(
+        "ec2",
+        "describe_instance_type_offerings",
+        LocationType="availability-zone-id",
+        Filters=filters({"instance-type": [pool.instance_type]}),
+    )
+    zones = [one["Location"] for one in found.get("InstanceTypeOfferings", [])]
+    if not zones:
+        cause = f"no zone of {account.region} offers {pool.instance_type}"
+        return Answer("fail", cause, "choose another region or instance type")
+    if account.zone_name(pool.zone) in map(account.zone_name, zones):
+        return Answer(
+            "pass", f"{pool.zone} offers {pool.instance_type}; all that do: {named(zones)}"
+        )
+    cause = f"{pool.zone} does not offer {pool.instance_type}; these do: {named(zones)}"
+    return Answer("fail", cause, f"set the pool's zone to {quoted(min(zones))}")
+
+
+def hardware(account: Account, ours: InstanceType) -> Answer:
+    described = account.instance_type(ours.name)
+    if described is None:
+        cause = f"EC2 knows no such type in {account.region}"
+        return Answer("fail", cause, "choose another region or instance type")
+    declared = {**ours.model_dump(), "network_cards": ours.cards}
+    theirs = _as_our_fields(described)
+    wrong = [field for field, value in theirs.items() if value != declared[field]]
+    if not wrong:
+        return Answer("pass", f"EC2 agrees on {', '.join(theirs)}")
+    cause = "; ".join(f"{one} is {declared[one]} here and {theirs[one]} at EC2" for one in wrong)
+    return Answer("fail", cause, "declare the type in instance_types, with EC2's values")
+
+
+def _as_our_fields(described: Record) -> dict[str, int]:
+    network = described.get("NetworkInfo", {})
+    chips = [
+        *described.get("GpuInfo", {}).get("Gpus", []),
+        *described.get("NeuronInfo", {}).get("NeuronDevices", []),
+    ]
+    return {
+        "chips": sum(kind.get("Count", 0) for kind in chips),
+        "vcpus": described["VCpuInfo"]["DefaultVCpus"],
+        "memory_mib": described["MemoryInfo"]["SizeInMiB"],
+        "efa_devices": network.get("EfaInfo", {}).get("MaximumEfaInterfaces", 0),
+        "network_cards": network.get("MaximumNetworkCards", 1),
+        "nvme_gb": described.get("InstanceStorageInfo", {}).get("TotalSizeInGB", 0),
+    }
+
+
+def price(account: Account, pool: Ec2Pool) -> Answer:
+    kind = "spot" if pool.capacity.kind == "spot" else "on-demand"
+    dollars = _spot_price(account, pool) if kind == "spot" else _list_price(account, pool)
+    if not dollars:
+        cause = f"AWS gives no {kind} price for {pool.instance_type} there"
+        return Answer("warning", cause, f"make sure that the type is sold as {kind} capacity")
+    each = f"${dollars:,.2f} an hour for each {kind} {pool.instance_type}"
+    return Answer("pass", f"{each}, and ${dollars * pool.most_nodes:,.2f} for {pool.most_nodes}")
+
+
+def _spot_price(account: Account, pool: Ec2Pool) -> float | None:
+    found = account.call(
+        "ec2",
+        "describe_spot_price_history",
+        InstanceTypes=[pool.instance_type],
+        ProductDescriptions=["Linux/UNIX"],
+        AvailabilityZone=account.zone_name(pool.zone),
+        StartTime=datetime.now(UTC),
+    )
+    history = found.get("SpotPriceHistory")
+    return float(max(history, key=lambda one: one["Timestamp"])["SpotPrice"]) if history else None
+
+
+def _list_price(account: Account, pool: Ec2Pool) -> float | None:
+    terms = {
+        "instanceType": pool.instance_type,
+        "regionCode": account.region,
+        "operatingSystem": "Linux",
+        "tenancy": "Shared",
+        "preInstalledSw": "NA",
+        "capacitystatus": "Used",
+        "marketoption": "OnDemand",
+    }
+    wanted = [{"Type": "TERM_MATCH", "Field": key, "Value": value} for key, value in terms.items()]
+    found = account.call("pricing", "get_products", ServiceCode="AmazonEC2", Filters=wanted)
+    prices = (
+        float(dimension["pricePerUnit"].get("USD", 0))
+        for product in found.get("PriceList", [])
+        for term in json.loads(product)["terms"].get("OnDemand", {}).values()
+        for dimension in term["priceDimensions"].values()
+    )
+    return max(prices, default=None)

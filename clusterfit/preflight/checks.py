@@ -1,0 +1,57 @@
+"""A question for a cloud, and its answer."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+Status = Literal["pass", "warning", "fail", "unknown"]
+
+
+class Answer(NamedTuple):
+    status: Status
+    message: str
+    fix: str | None = None
+    permission: str | None = None
+    """What the call that got no answer needs."""
+
+
+class Unanswered(Exception):
+    """A call was denied or failed, so nothing is known."""
+
+    def __init__(self, reason: str, permission: str, code: str = "") -> None:
+        super().__init__(one_line(reason))
+        self.permission, self.code = permission, code
+
+
+class CannotAsk(Exception):
+    """No call can be made at all. The text is one line, with the repair in it."""
+
+
+class Check(NamedTuple):
+    id: str
+    subject: str
+    ask: Callable[[], Answer]
+
+    def answer(self) -> Answer:
+        try:
+            return self.ask()
+        except Unanswered as error:
+            fix = f"run this again where {error.permission} is allowed and the API can be reached"
+            return Answer("unknown", str(error), fix, error.permission)
+
+
+class Need(NamedTuple):
+    """What deploying takes at once, and what the pools take when scaled up or resumed."""
+
+    now: int
+    most: int
+
+    def against(self, free: int, unit: str, facts: str, fix: str) -> Answer:
+        if self.now > free:
+            return Answer("fail", f"needs {self.now} {unit}, and {facts}", fix)
+        if self.most > free:
+            return Answer("warning", f"needs {self.most} {unit} at full size, and {facts}", fix)
+        return Answer("pass", f"needs {self.most} {unit}, and {facts}")
+
+
+def one_line(text: object) -> str:
+    return " ".join(str(text).split())[:400]
