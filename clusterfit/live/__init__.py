@@ -1,0 +1,1 @@
+"""Running clusters: reading one, and the snapshot that holds what was read."""
