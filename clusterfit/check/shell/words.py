@@ -7,7 +7,7 @@ from typing import NamedTuple
 OPEN, CLOSE = "\x01", "\x02"
 GAP = re.compile(f"{OPEN}([vcVC])([A-Za-z0-9_]*){CLOSE}")
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_]")
-_INTEGER = re.compile(r"\s*[+-]?[0-9]{1,18}\s*")
+_INTEGER = re.compile(r"\s*[+-]?[0-9]{1,18}\s*", re.ASCII)
 
 
 def gap(name: str, *, output: bool = False, nested: bool = False) -> str:

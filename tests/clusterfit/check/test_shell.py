@@ -209,3 +209,8 @@ def test_any_text_is_read_and_placed_inside_itself(pieces):
     text = "".join(pieces)
     for command in read_script(text).commands:
         assert 1 <= command.line <= text.count("\n") + 1
+
+
+@pytest.mark.parametrize(("text", "number"), [(" 3\n", 3), ("\x1e3", None), ("9" * 19, None)])
+def test_only_plain_digits_are_an_integer(text, number):
+    assert Word(text, 1).integer == number

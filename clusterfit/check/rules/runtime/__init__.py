@@ -1,0 +1,43 @@
+"""Rules about what happens once the pods are placed: the fabric, the slice and the launch."""
+
+from clusterfit.check.rules.runtime import (
+    axlearn,
+    cache,
+    coordinator,
+    efa,
+    host_network,
+    images,
+    memory,
+    neuron,
+    ranks,
+    tpu,
+    variables,
+    vertex,
+    world_size,
+    xla,
+    zones,
+)
+
+RULES = (
+    efa.EFA_NOT_REQUESTED,
+    efa.EFA_PARTIAL,
+    efa.EFA_DISABLED,
+    zones.EFA_ZONES,
+    host_network.HOST_NETWORK,
+    tpu.TPU_SHAPE,
+    world_size.WORLD_SIZE,
+    neuron.NEURON_WORLD_SIZE,
+    ranks.NODE_RANK,
+    coordinator.COORDINATOR_ADDRESS,
+    memory.SHM_TOO_SMALL,
+    memory.MEMORY_LIMIT_LOW,
+    cache.CACHE_SHARED,
+    cache.CACHE_TOO_LARGE,
+    images.IMAGE_TOO_OLD,
+    variables.VARIABLE_OBSOLETE,
+    variables.VARIABLE_UNEXPANDED,
+    xla.XLA_FLAG_UNKNOWN,
+    axlearn.AXLEARN_CONFIG,
+    vertex.VERTEX_SHAPE,
+    vertex.VERTEX_TORCH_XLA,
+)

@@ -1,0 +1,57 @@
+"""AXLearn's trainer: the names of its configs, and the variables that it overwrites."""
+
+from collections.abc import Iterator
+
+from blueprints.axlearn import FUJI_MODULE, fuji_config_fault
+from blueprints.faults import quoted
+from clusterfit.check.context import Context
+from clusterfit.check.findings import Result, Rule, Unchecked
+from clusterfit.check.rules.runtime.meetings import is_axlearn, is_spelt_out
+from clusterfit.check.rules.runtime.processes import launches
+from clusterfit.check.shell import Command
+from clusterfit.check.workload import VertexJob, Workload
+
+_REQUIRED = ("--module", "--config", "--trainer_dir", "--jax_backend")
+
+
+def _check(job: Workload | VertexJob, context: Context) -> Iterator[Result]:
+    for launch in launches(job):
+        for command in filter(is_axlearn, launch.programs):
+            yield from _config(command)
+            missing = ", ".join(name for name in _REQUIRED if command.option(name) is None)
+            if missing and is_spelt_out(command):
+                message = f"AXLearn's trainer is given no {missing}"
+                yield AXLEARN_CONFIG.warning(command.line, message, f"pass {missing}")
+            if "TPU_TYPE" in command.env and (word := command.env.get("LIBTPU_INIT_ARGS")):
+                yield AXLEARN_CONFIG.warning(
+                    word.line,
+                    "AXLearn overwrites LIBTPU_INIT_ARGS when TPU_TYPE names a TPU",
+                    "move the options to XLA_OPTIONS_OVERRIDE, as name=value,name=value",
+                )
+
+
+def _config(command: Command) -> Iterator[Result]:
+    module, config = command.option("--module"), command.option("--config")
+    if module is None or config is None:
+        return
+    if not config.known:
+        yield Unchecked(config.line, f"the AXLearn config {config.text} is not known")
+    elif fault := fuji_config_fault(config.raw[:200]):
+        name = quoted(config.raw[:200])
+        if module.raw.removeprefix("axlearn.experiments.") == FUJI_MODULE:
+            message = f"{FUJI_MODULE} has no config {name}: {fault[0]}"
+            yield AXLEARN_CONFIG.warning(config.line, message, f"pass --config={fault[1]}")
+        else:
+            reason = f"the config {name} comes from {module.text}, whose names are not known"
+            yield Unchecked(config.line, reason)
+
+
+AXLEARN_CONFIG = Rule(
+    "axlearn-config",
+    "AXLearn's trainer is given a Fuji config that it does not ship, lacks a required option, or "
+    "is given TPU options that it overwrites. Forks and old releases differ, so this only warns.",
+    "Use a name with a version, such as fuji-7B-v1.",
+    "https://github.com/apple/axlearn/issues/463",
+    check=_check,
+    check_vertex=_check,
+)

@@ -1,0 +1,93 @@
+"""What else a job must set once its pods share their nodes' network."""
+
+from collections.abc import Iterator
+
+from blueprints.quantities import GPU
+from clusterfit.check.context import Context
+from clusterfit.check.findings import Result, Rule
+from clusterfit.check.rules.runtime import hosts
+from clusterfit.check.rules.runtime.coordinator import split
+from clusterfit.check.rules.runtime.meetings import meetings, spans_pods
+from clusterfit.check.rules.runtime.processes import Process, processes
+from clusterfit.check.workload import Workload
+
+_POLICY = "ClusterFirstWithHostNet"
+_IDENTITY_LINK = "pod-id-link0"
+
+
+def _check(workload: Workload, context: Context) -> Iterator[Result]:
+    for process in processes(workload):
+        if not process.pods.pod.host_network:
+            continue
+        if workload.cooperative and sum(pods.total or 1 for pods in workload.pod_sets) > 1:
+            yield from _dns(workload, process)
+        yield from _sshd(process)
+        on_eks_gpus = context.cluster.platform == "eks" and process.accelerator == GPU
+        if on_eks_gpus and spans_pods(workload, process):
+            yield from _interfaces(process)
+
+
+def _dns(workload: Workload, process: Process) -> Iterator[Result]:
+    pod = process.pods.pod
+    policy = pod.dns_policy
+    if policy is not None and policy.value not in ("ClusterFirst", "Default"):
+        return
+    # Volcano and the MPI operator fill in the right policy.
+    if policy is None and (workload.launcher == "mpi" or "volcano" in workload.api_version.value):
+        return
+    by_name = any(
+        hosts.owner(workload, split(meeting.address.word)[0].raw)
+        for meeting in meetings(workload)
+        if meeting.process is process and meeting.address.word
+    )
+    certain = by_name and "dnsConfig" not in pod.source
+    yield (HOST_NETWORK.error if certain else HOST_NETWORK.warning)(
+        policy.line if policy else pod.source.line_of("hostNetwork"),
+        f"with hostNetwork and dnsPolicy {policy.value if policy else 'left out'}, the pods ask "
+        "the node's DNS, which does not know their names",
+        f"set dnsPolicy: {_POLICY}",
+    )
+
+
+def _sshd(process: Process) -> Iterator[Result]:
+    commands = process.launch.commands
+    if any("sshd_config" in word.raw for command in commands for word in command.words):
+        return
+    for command in commands:
+        if command.program != "sshd":
+            continue
+        port = command.option("-p")
+        chosen = any(word.raw.startswith(("-p", "-f", "-o")) for word in command.words)
+        if (port and port.raw == "22") or not chosen:
+            yield HOST_NETWORK.warning(
+                command.line,
+                "with hostNetwork, sshd wants port 22, which the node's own sshd may hold",
+                "start sshd with -p 2222, and give mpirun the same port",
+            )
+
+
+def _interfaces(process: Process) -> Iterator[Result]:
+    word = process.launch.env.get("NCCL_SOCKET_IFNAME")
+    if word is None and process.container.has_env_from:
+        return
+    if word is not None:
+        excluded = word.raw.lstrip("^=").split(",")
+        if not word.known or word.raw[:1] != "^" or _IDENTITY_LINK.startswith(tuple(excluded)):
+            return
+    yield HOST_NETWORK.warning(
+        word.line if word else process.pods.pod.source.line_of("hostNetwork"),
+        f"with hostNetwork, NCCL may pick the Pod Identity agent's {_IDENTITY_LINK}, whose address "
+        "other nodes cannot reach",
+        f"set NCCL_SOCKET_IFNAME to {word.raw if word else '^lo,docker,veth'},{_IDENTITY_LINK}",
+    )
+
+
+HOST_NETWORK = Rule(
+    "host-network",
+    "Pods on the host's network cannot resolve each other's names, compete with the node for the "
+    "SSH port, or let NCCL pick a link-local interface.",
+    f"Set dnsPolicy: {_POLICY}, move sshd off port 22, and keep {_IDENTITY_LINK} out of "
+    "NCCL_SOCKET_IFNAME.",
+    "https://github.com/aws-samples/aws-do-eks/pull/54",
+    check=_check,
+)

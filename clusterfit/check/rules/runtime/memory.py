@@ -1,0 +1,102 @@
+"""Shared memory, and memory limits that starve a node's accelerators."""
+
+import re
+from collections.abc import Iterator
+
+from blueprints.quantities import GIB, MEMORY, TPU, quantity
+from clusterfit.check.context import Context
+from clusterfit.check.findings import Result, Rule
+from clusterfit.check.pods import Amount
+from clusterfit.check.rules.runtime.hardware import pools_of, takes_whole_node
+from clusterfit.check.rules.runtime.meetings import spans_pods
+from clusterfit.check.rules.runtime.processes import Process, processes
+from clusterfit.check.workload import Workload
+
+_SHM = "/dev/shm"
+_LEAST_SHM = GIB // 4
+_PYTORCH = re.compile(r"torch|vllm|deepspeed|PJRT_DEVICE", re.IGNORECASE)
+# AWS's NCCL test ran out of memory with 0.4% of a node's, and passes with 1.6%.
+_LEAST_SHARE = 0.01
+
+
+def _shared_memory(workload: Workload, context: Context) -> Iterator[Result]:
+    for process in processes(workload):
+        if not (process.accelerator or process.launch.torchruns) or process.pods.pod.host_ipc:
+            continue
+        container = process.container
+        mounts = [m for m in container.mounts if m.path.value.rstrip("/") in (_SHM, "/dev")]
+        if mounts:
+            volume = mounts[-1].volume
+            if volume and volume.in_memory and volume.size_limit:
+                yield from _size(process, volume.size_limit)
+        # KubeRay mounts one by itself.
+        elif workload.launcher != "ray" and _needs_it(workload, process):
+            yield SHM_TOO_SMALL.warning(
+                container.line,
+                f"the container {container.name} has the default {_SHM} of 64 MiB, which NCCL and "
+                "PyTorch's data loaders overflow",
+                f"mount an emptyDir with medium: Memory at {_SHM}",
+            )
+
+
+def _needs_it(workload: Workload, process: Process) -> bool:
+    if not all(mount.path.known for mount in process.container.mounts):
+        return False
+    if process.accelerator is None:
+        return any((run.processes() or 1) > 1 for run in process.launch.torchruns)
+    if process.launch.mentions(_PYTORCH):
+        return True
+    return process.accelerator != TPU and (
+        (process.devices or 1) > 1 or spans_pods(workload, process)
+    )
+
+
+def _size(process: Process, size: Amount) -> Iterator[Result]:
+    limit = process.container.limits.get(MEMORY)
+    if not size.value:
+        return
+    shown = f"{_SHM} has a sizeLimit of {quantity(MEMORY, size.value)}"
+    if size.value < _LEAST_SHM:
+        message = f"{shown}, which NCCL and PyTorch's data loaders overflow"
+        yield SHM_TOO_SMALL.warning(size.line, message, "remove sizeLimit, or make it 1Gi or more")
+    elif limit and limit.value and limit.value < size.value:
+        yield SHM_TOO_SMALL.warning(
+            size.line,
+            f"{shown}, but counts against the memory limit of {quantity(MEMORY, limit.value)}",
+            "raise the memory limit to hold it as well as the program, or lower sizeLimit",
+        )
+
+
+def _limit(workload: Workload, context: Context) -> Iterator[Result]:
+    for process in processes(workload):
+        limit = process.container.limits.get(MEMORY)
+        if limit is None or not limit.value or (process.devices or 0) < 2:
+            continue
+        pools = pools_of(process, context)
+        if pools and all(
+            takes_whole_node(process, pool) and limit.value < _LEAST_SHARE * pool.room(MEMORY)
+            for pool in pools
+        ):
+            yield MEMORY_LIMIT_LOW.warning(
+                limit.line,
+                f"the container takes a whole {pools[0].machine_type} but may use only "
+                f"{quantity(MEMORY, limit.value)} of its {pools[0].room(MEMORY) // GIB}Gi",
+                "raise or remove the memory limit: running into it looks like a network fault",
+            )
+
+
+SHM_TOO_SMALL = Rule(
+    "shm-too-small",
+    f"A container that runs PyTorch or several devices has a {_SHM} that is too small, or larger "
+    "than its memory limit lets it use.",
+    f"Mount an emptyDir with medium: Memory at {_SHM}, and leave room for it in the memory limit.",
+    "https://github.com/NVIDIA/nccl/issues/525",
+    check=_shared_memory,
+)
+MEMORY_LIMIT_LOW = Rule(
+    "memory-limit-low",
+    "A container takes all of a node's accelerators with a limit of under 1% of its memory.",
+    "Raise the limit, or remove it.",
+    "https://github.com/awslabs/awsome-distributed-ai/issues/312",
+    check=_limit,
+)

@@ -1,0 +1,190 @@
+"""What each container starts, and with which environment. It is read once for all rules."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from blueprints.quantities import GPU, NEURON, NEURON_CORE, TPU
+from clusterfit.check.pods import Container, Text
+from clusterfit.check.shell import Command, Word, read_command
+from clusterfit.check.shell.words import gap, without_marks
+from clusterfit.check.shell.wrappers import PASSIVE
+from clusterfit.check.torchrun import Torchrun, read_torchrun
+from clusterfit.check.workload import PodSet, VertexJob, Workload
+from clusterfit.inputs.documents import Block
+
+ACCELERATORS = (GPU, NEURON, NEURON_CORE, TPU)
+
+_CHORES = PASSIVE | {"cd", "date", "exit", "git", "kill", "sleep", "tee", "true", "ulimit", "wait"}
+_REFERENCE = re.compile(r"\$\$|\$\(([A-Za-z_][\w.-]*)\)")
+_TEMPLATE = re.compile(r"\{\{[^{}\n]*\}\}|(?<!<)<[A-Za-z][\w.-]*>")
+_LEFT_OVER = re.compile(r"\$(?:\{(\w+)[^{}]*\}|([A-Za-z_]\w*)|\(([\w.-]+)\))")
+_LONGEST_VALUE = 200_000
+
+
+class Launch(NamedTuple):
+    """What one container runs.
+
+    `programs` leaves out chores and the shells whose scripts were read. It is never empty: where
+    nothing else is in sight, it holds the image's entry point.
+    """
+
+    container: Container
+    commands: tuple[Command, ...]
+    programs: tuple[Command, ...]
+    torchruns: tuple[Torchrun, ...]
+    # Each variable that any program is given, with the value that the last of them gets.
+    env: Mapping[str, Word]
+    unread_line: int | None
+
+    def mentions(self, pattern: re.Pattern[str]) -> bool:
+        """Whether the image, the command line or the name of a variable has the pattern."""
+        container = self.container
+        texts = (*filter(None, [container.image]), *container.command, *container.args)
+        return pattern.search("\n".join([*(text.value for text in texts), *self.env])) is not None
+
+
+class Process(NamedTuple):
+    """A main container of a workload. `accelerator` is the resource for which it asks, if any."""
+
+    pods: PodSet
+    launch: Launch
+    accelerator: str | None
+
+    @property
+    def container(self) -> Container:
+        return self.launch.container
+
+    @property
+    def devices(self) -> int | None:
+        return self.request(self.accelerator or "")
+
+    def request(self, resource: str) -> int | None:
+        amount = self.container.requests.get(resource)
+        return amount.value if amount else 0
+
+    def field_path(self, name: str) -> str:
+        """The pod's own field from which a variable comes, if it does."""
+        variable = self.container.env.get(name)
+        return (variable and variable.field_path) or ""
+
+
+_latest: tuple[Workload | None, tuple[Process, ...]] = (None, ())
+
+
+def processes(workload: Workload) -> tuple[Process, ...]:
+    """Rules come one after another with the same workload, so the latest answer is kept."""
+    global _latest
+    latest = _latest
+    if latest[0] is not workload:
+        latest = _latest = workload, tuple(_processes(workload))
+    return latest[1]
+
+
+def launches(job: Workload | VertexJob) -> list[Launch]:
+    if isinstance(job, Workload):
+        return [process.launch for process in processes(job)]
+    return [read_launch(pool.container, {}) for pool in job.pools if pool.container]
+
+
+def _processes(workload: Workload) -> Iterator[Process]:
+    for pods in workload.pod_sets:
+        for container in pods.pod.containers if pods.total != 0 else ():
+            if container.role == "main":
+                launch = read_launch(container, _supplied(workload, pods, container))
+                asked = (
+                    name
+                    for name, amount in container.requests.items()
+                    if name in ACCELERATORS and amount.value != 0
+                )
+                yield Process(pods, launch, next(asked, None))
+
+
+def _supplied(workload: Workload, pods: PodSet, container: Container) -> dict[str, Word]:
+    """The variables that the operator sets, and those of the pod's fields that are known."""
+    line = pods.count.line
+    env = {
+        name: Word.unknown(name, line) if value is None else _word(Text(value, line), {})
+        for name, value in pods.injected.items()
+    }
+    for name, variable in container.env.items():
+        path = variable.field_path or ""
+        if path == "metadata.namespace":
+            env[name] = _word(Text(workload.namespace.value, variable.line), {})
+        elif "jobset.sigs.k8s.io/jobset-name" in path:
+            env[name] = _word(Text(workload.name.value, variable.line), {})
+        elif "jobset.sigs.k8s.io/replicatedjob-name" in path:
+            env[name] = _word(Text(pods.name, variable.line), {})
+    return env
+
+
+def read_launch(container: Container, supplied: Mapping[str, Word]) -> Launch:
+    env = _environment(container, supplied)
+    texts = (*container.command, *container.args)
+    has_shell = any(text.value.endswith("sh") for text in texts)
+    words = [
+        _word(text, env, is_script=has_shell and _follows_dash_c(texts, position))
+        for position, text in enumerate(texts)
+    ]
+    script = read_command(words, env, open_env=container.has_env_from)
+    shells = {id(command.parent) for command in script.commands}
+    programs = tuple(
+        command
+        for command in script.commands
+        if id(command) not in shells and command.program not in _CHORES
+    ) or (Command((Word.unknown("", container.line),), env, open_env=container.has_env_from),)
+    distinct = {id(program.env): program.env for program in programs}.values()
+    return Launch(
+        container,
+        script.commands,
+        programs,
+        tuple(filter(None, map(read_torchrun, programs))),
+        {name: word for each in distinct for name, word in each.items()},
+        script.unread_line,
+    )
+
+
+def _environment(container: Container, supplied: Mapping[str, Word]) -> dict[str, Word]:
+    env = dict(supplied)
+    for name, variable in container.env.items():
+        if variable.text is None:
+            env.setdefault(name, Word.unknown(name, variable.line))
+            continue
+        word = _word(variable.text, env)
+        # Some operators put their variables before the user's, and some after.
+        contested = name in supplied and supplied[name].raw != word.raw
+        env[name] = Word.unknown(name, word.line) if contested else word
+    return env
+
+
+def _follows_dash_c(texts: tuple[Text, ...], position: int) -> bool:
+    options = [text.value for text in texts[max(position - 3, 0) : position]]
+    return any(option[:1] == "-" and option[1:2] != "-" and "c" in option for option in options)
+
+
+def _word(text: Text, env: Mapping[str, Word], *, is_script: bool = False) -> Word:
+    """The text after Kubernetes has filled each `$(NAME)`, with gaps for unfilled templates."""
+    raw = without_marks(text.value)
+    if "{{" in raw or "<" in raw:
+        raw = _TEMPLATE.sub(gap(""), raw)
+    if "$" in raw:
+        raw = _with_references(raw, env, is_script)
+        if not is_script:
+            raw = _LEFT_OVER.sub(lambda found: gap(found[1] or found[2] or found[3]), raw)
+    if isinstance(text.value, Block):
+        return Word(raw, text.value.line, text.value)
+    return Word(raw, text.line, text.value.replace("\n", " "))
+
+
+def _with_references(raw: str, env: Mapping[str, Word], is_script: bool) -> str:
+    room = _LONGEST_VALUE // max(raw.count("$("), 1)
+
+    def value(found: re.Match[str]) -> str:
+        name = found[1]
+        if name is None:
+            return "$"
+        if name in env and len(env[name].raw) <= room:
+            return env[name].raw
+        return found[0] if is_script and name.islower() and name not in env else gap(name)
+
+    return _REFERENCE.sub(value, raw)

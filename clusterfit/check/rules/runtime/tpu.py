@@ -1,0 +1,200 @@
+"""A TPU job against the shape of its slice: its selectors, its chips and its hosts."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from blueprints import tpu_hardware as catalog
+from blueprints.cluster import Pool
+from blueprints.faults import listed, quoted
+from blueprints.quantities import TPU
+from blueprints.tpu_hardware import ACCELERATOR_LABEL, NODE_POOL_LABEL, TOPOLOGY_LABEL
+from clusterfit.check.context import Context
+from clusterfit.check.findings import Result, Rule, Unchecked
+from clusterfit.check.pods import Pod, Requirement, is_unknown
+from clusterfit.check.rules.runtime.processes import processes
+from clusterfit.check.rules.runtime.zones import is_kept_together
+from clusterfit.check.shell import Word
+from clusterfit.check.workload import PodSet, Workload
+
+_DYNAMIC_SLICE = "cloud.google.com/gke-tpu-slice-topology"
+_SUPPLY_LABELS = ("cloud.google.com/gke-queued", "cloud.google.com/compute-class")
+_QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+_HOST_LIST = "TPU_WORKER_HOSTNAMES"
+_WIRED_BY_HAND = (_HOST_LIST, "TPU_PROCESS_ADDRESSES", "TPU_PROCESS_BOUNDS", "TPU_HOST_BOUNDS")
+
+
+class _Shape(NamedTuple):
+    machine_type: str
+    topology: str
+    chips: int
+    hosts: int
+
+    def __str__(self) -> str:
+        return f"a {self.topology} slice of {self.machine_type}"
+
+
+def _check(workload: Workload, context: Context) -> Iterator[Result]:
+    for pods in workload.pod_sets:
+        if pods.pod.request(TPU) != 0 and pods.total != 0 and context.cluster.platform != "eks":
+            pools = [pool for pool in context.selected_pools(pods) if pool.slice]
+            if _DYNAMIC_SLICE in pods.pod.annotations or _DYNAMIC_SLICE in workload.annotations:
+                yield Unchecked(pods.pod.line, "the shape of a slice that is composed on demand")
+                continue
+            yield from _selectors(workload, pods.pod, pools, context)
+            yield from _shape(workload, pods, pools)
+
+
+def _selected(pod: Pod, label: str) -> Requirement | None:
+    return next((each for each in pod.requirements if each.key == label), None)
+
+
+def _value(pod: Pod, label: str) -> str | None:
+    """The one value that the pod allows for a label, if it is known."""
+    values = {
+        v
+        for each in pod.requirements
+        if each.key == label and each.operator == "In"
+        for v in each.values
+    }
+    return next(iter(values)) if len(values) == 1 and not any(map(is_unknown, values)) else None
+
+
+def _selectors(
+    workload: Workload, pod: Pod, pools: list[Pool], context: Context
+) -> Iterator[Result]:
+    missing = [label for label in (ACCELERATOR_LABEL, TOPOLOGY_LABEL) if not _selected(pod, label)]
+    if not missing:
+        return
+    line = pod.source.line_of("nodeSelector") if "nodeSelector" in pod.source else pod.line
+    if any(each.key in _SUPPLY_LABELS or is_unknown(each.key) for each in pod.requirements):
+        yield Unchecked(line, f"whether {' and '.join(missing)} is added when capacity is granted")
+        return
+    labels = pools[0].labels if pools else {}
+    wanted = " and ".join(f"{key}: {labels[key]}" if key in labels else key for key in missing)
+    # Kueue adds its flavor's labels when it admits a job; whether that is soon enough is unproven.
+    queued = context.cluster.scheduler == "kueue" and _QUEUE_LABEL in workload.labels
+    yield (TPU_SHAPE.warning if queued else TPU_SHAPE.error)(
+        line,
+        f"GKE refuses a pod that requests {TPU} without selecting {' and '.join(missing)}",
+        f"add {wanted} to nodeSelector",
+    )
+
+
+def _shape(workload: Workload, pods: PodSet, pools: list[Pool]) -> Iterator[Result]:
+    pod = pods.pod
+    shapes = [
+        _Shape(pool.machine_type, pool.slice.topology, pool.chips, pool.slice.hosts)
+        for pool in pools
+        if pool.slice
+    ]
+    generation = catalog.generation_labelled(_value(pod, ACCELERATOR_LABEL) or "")
+    topology, selector = _value(pod, TOPOLOGY_LABEL), _selected(pod, TOPOLOGY_LABEL)
+    if not shapes and generation and topology and selector:
+        known = catalog.shapes_of(generation, topology)
+        shapes = [_Shape(s.machine.name, topology, s.machine.chips, s.hosts) for s in known]
+        if not shapes:
+            fix = f"use {' or '.join(catalog.nearest_topologies(generation, topology))}"
+            message = f"{generation.name} has no topology {quoted(topology)}"
+            yield TPU_SHAPE.error(selector.line, message, fix)
+    chips = pod.request(TPU)
+    if not shapes or chips is None or (selector and topology is None and len(set(shapes)) > 1):
+        return
+    fitting = [shape for shape in shapes if shape.chips == chips]
+    if fitting:
+        faults = [list(_hosts(workload, pods, shape, pools)) for shape in dict.fromkeys(fitting)]
+        yield from min(faults, key=len)
+    # A request that is more than any pool's hosts have is a fault of placement.
+    elif not pools or chips < max(shape.chips for shape in shapes):
+        shape = shapes[0]
+        yield TPU_SHAPE.error(
+            pod.requests[TPU].line,
+            f"the pod's containers request {chips} of {TPU} in all, but must take all "
+            f"{shape.chips} chips of a host in {shape}",
+            f"request {shape.chips} in all, in {shape.hosts} pod{'s' * (shape.hosts != 1)} a slice",
+        )
+
+
+def _hosts(workload: Workload, pods: PodSet, shape: _Shape, pools: list[Pool]) -> Iterator[Result]:
+    if shape.hosts == 1:
+        return
+    team = [
+        other
+        for other in workload.team(pods)
+        if other.pod.request(TPU) != 0
+        and _value(other.pod, TOPOLOGY_LABEL) == _value(pods.pod, TOPOLOGY_LABEL)
+    ]
+    counts = [other.count.value for other in team]
+    line, size = team[-1].count.line, sum(filter(None, counts))
+    wiring = _wiring(workload, pods)
+    if None in counts:
+        yield Unchecked(
+            line, f"whether there is a pod for each of the {shape.hosts} hosts of {shape}"
+        )
+    elif size == shape.hosts or all(count == shape.hosts for count in counts):
+        yield from _whole_slice(workload, pods, shape, wiring)
+        yield from _spread(workload, pods, pools)
+    elif wiring and (
+        not workload.cooperative
+        or size % shape.hosts == 0
+        or pods.total == shape.hosts
+        or _HOST_LIST not in wiring
+    ):
+        yield Unchecked(line, f"the hosts of {shape} are wired by hand, with {listed(wiring)}")
+    else:
+        yield TPU_SHAPE.error(
+            line,
+            f"{size} pod{'s are' if size != 1 else ' is'} given to {shape}, which has "
+            f"{shape.hosts} hosts and starts only with one pod on each",
+            f"run {shape.hosts} pods for each slice"
+            + (" (parallelism and completions)" if pods.indexed is not None else "")
+            + ", or select another topology",
+        )
+
+
+def _wiring(workload: Workload, pods: PodSet) -> dict[str, Word]:
+    envs = [process.launch.env for process in processes(workload) if process.pods is pods]
+    return {name: env[name] for env in envs for name in _WIRED_BY_HAND if name in env}
+
+
+def _whole_slice(
+    workload: Workload, pods: PodSet, shape: _Shape, wiring: dict[str, Word]
+) -> Iterator[Result]:
+    completions, line = pods.completions, pods.count.line
+    if (word := wiring.get(_HOST_LIST)) and word.known and word.raw.count(",") + 1 != shape.hosts:
+        message = (
+            f"{_HOST_LIST} names {word.raw.count(',') + 1} hosts, but {shape} has {shape.hosts}"
+        )
+        report = TPU_SHAPE.error if len(wiring) == 1 else TPU_SHAPE.warning
+        yield report(word.line, message, "list every pod of the slice, and no other")
+    if wiring or pods.indexed is None:
+        return
+    fix = f"set completionMode: Indexed, with parallelism and completions of {shape.hosts}"
+    if not pods.indexed:
+        message = f"the Job is not Indexed, so the hosts of {shape} are given no worker ids"
+        yield TPU_SHAPE.error(line, message, fix)
+    elif completions and completions.value not in (None, pods.count.value):
+        message = f"completions is {completions.value}, but {shape} has {shape.hosts} hosts"
+        yield TPU_SHAPE.error(completions.line, message, fix)
+    elif pods.subdomain is None:
+        message = f"the pods have no subdomain, so the hosts of {shape} cannot find each other"
+        yield TPU_SHAPE.warning(line, message, "set subdomain to the name of a headless Service")
+
+
+def _spread(workload: Workload, pods: PodSet, pools: list[Pool]) -> Iterator[Result]:
+    # Ray's TPU webhook keeps each replica on one slice.
+    if len(pools) > 1 and not is_kept_together(pods) and workload.launcher != "ray":
+        yield TPU_SHAPE.warning(
+            pods.pod.line,
+            f"nothing keeps the pods on one slice: they match {listed(p.name for p in pools)}",
+            f"select one {NODE_POOL_LABEL}, or make it the JobSet's exclusive-topology",
+        )
+
+
+TPU_SHAPE = Rule(
+    "tpu-shape",
+    "A TPU pod lacks the accelerator or the topology selector, or takes only part of a host's "
+    "chips; or a slice is given another number of pods than it has hosts.",
+    "Select both labels, request all the chips of a host, and run one Indexed pod on each host.",
+    "https://github.com/GoogleCloudPlatform/ai-on-gke/pull/140",
+    check=_check,
+)

@@ -1,0 +1,129 @@
+"""Vertex AI custom jobs, which are held against what Vertex offers and not against pools."""
+
+import re
+from collections.abc import Iterator
+
+from blueprints.faults import quoted
+from blueprints.tpu_hardware import MACHINES
+from blueprints.vertex import MOST_VARIABLES, TOPOLOGIES, shape_fault
+from clusterfit.check.context import Context
+from clusterfit.check.findings import Result, Rule, Unchecked
+from clusterfit.check.pods import Container, Text
+from clusterfit.check.rules.runtime.processes import read_launch
+from clusterfit.check.workload import VertexJob, VertexPool
+
+_TPU_MACHINE = re.compile(r"ct[0-9]|tpu[0-9]|v[0-9]\w*-[0-9]")
+_FIELDS = ("imageUri", "command", "args", "env", "executorImageUri", "packageUris", "pythonModule")
+_DOCKER_OPTION = re.compile(r"--(?:privileged|shm-size(?:=.*)?|(?:net|network|ipc)[= ]host)")
+_TORCH_XLA = re.compile(r"torch|PJRT_DEVICE|xla_spawn|/xla[:@]", re.IGNORECASE)
+_ONE_PROCESS = re.compile(r"spmd|jax|tensorflow|maxtext|axlearn", re.IGNORECASE)
+
+
+def _shapes(job: VertexJob, context: Context) -> Iterator[Result]:
+    for pool in job.pools:
+        machine, topology = pool.machine_type, pool.tpu_topology
+        if machine is None:
+            fix = "set machineSpec.machineType"
+            yield VERTEX_SHAPE.error(pool.machine_line, "the worker pool has no machineType", fix)
+        elif machine.known and (topology or _TPU_MACHINE.match(machine.value)):
+            yield from _topology(machine, topology)
+            yield from _counts(pool)
+        else:
+            reason = f"the machine type {quoted(machine.value)}: only v5e and v6e shapes are known"
+            yield Unchecked(machine.line, reason)
+        if pool.container:
+            yield from _container(pool.container)
+
+
+def _topology(machine: Text, topology: Text | None) -> Iterator[Result]:
+    if topology and not topology.known and machine.value in TOPOLOGIES:
+        yield Unchecked(topology.line, f"tpuTopology {quoted(topology.value)} is not known")
+    elif fault := shape_fault(machine.value, topology.value if topology else None):
+        cause, fix = fault
+        if machine.value in TOPOLOGIES:
+            yield VERTEX_SHAPE.error((topology or machine).line, f"tpuTopology: {cause}", fix)
+        else:
+            # Vertex AI may have taken up another real TPU since the table was made.
+            report = VERTEX_SHAPE.warning if machine.value in MACHINES else VERTEX_SHAPE.error
+            yield report(machine.line, f"machineType: {cause}", fix)
+
+
+def _counts(pool: VertexPool) -> Iterator[Result]:
+    replicas, count = pool.replicas, pool.accelerator_count
+    if replicas.value not in (None, 1):
+        yield VERTEX_SHAPE.error(
+            replicas.line,
+            f"replicaCount is {replicas.value}, but one replica stands for a whole TPU slice, "
+            "however many hosts it has",
+            "set replicaCount: 1, and choose the size with tpuTopology",
+        )
+    named = pool.accelerator_type
+    if named and named.value == "ACCELERATOR_TYPE_UNSPECIFIED":
+        named = None
+    if accelerator := named or (count if count and count.value != 0 else None):
+        yield VERTEX_SHAPE.error(
+            accelerator.line,
+            "a TPU machine type takes no acceleratorType or acceleratorCount",
+            "remove both, and choose the size with tpuTopology",
+        )
+
+
+def _container(container: Container) -> Iterator[Result]:
+    for key in container.source:
+        if key not in _FIELDS:
+            yield VERTEX_SHAPE.error(
+                container.source.line_of(key),
+                f"Vertex AI has no container field {quoted(key)}: it takes only an image, "
+                "a command, arguments and variables",
+                f"remove {quoted(key)}; for privileges, the host's network or /dev/shm, use GKE",
+            )
+    if len(container.env) > MOST_VARIABLES:
+        message = f"env has {len(container.env)} variables, but Vertex AI takes {MOST_VARIABLES}"
+        fix = "set the rest in the image or in a script"
+        yield VERTEX_SHAPE.error(container.source.line_of("env"), message, fix)
+
+
+def _torch_xla(job: VertexJob, context: Context) -> Iterator[Result]:
+    for pool in job.pools:
+        container = pool.container
+        machine = MACHINES.get(pool.machine_type.value) if pool.machine_type else None
+        if container is None or machine is None:
+            continue
+        for text in (*container.command, *container.args):
+            if _DOCKER_OPTION.fullmatch(text.value):
+                yield VERTEX_TORCH_XLA.warning(
+                    text.line,
+                    f"{quoted(text.value)} is for docker run, but here the program gets it",
+                    "remove it: Vertex AI has no such setting. GKE and TPU VMs do",
+                )
+        launch = read_launch(container, {})
+        if machine.chips == 1 or launch.mentions(_ONE_PROCESS):
+            continue
+        if launch.mentions(_TORCH_XLA):
+            yield VERTEX_TORCH_XLA.warning(
+                container.line,
+                "this looks like PyTorch/XLA with a process for each chip, which has failed on "
+                'Vertex AI with "Failed to establish SliceBuilder grpc channel" (cause unknown)',
+                "run one SPMD process a host (torch_xla.runtime.use_spmd), or use GKE or a TPU VM",
+            )
+        elif machine.chips == 8:
+            reason = "what the image runs: torch_xla.launch has failed on this machine type"
+            yield Unchecked(container.line, f"{reason} (pytorch/xla#8588)")
+
+
+VERTEX_SHAPE = Rule(
+    "vertex-shape",
+    "A Vertex AI job asks for a machine type, topology, replica count or container field that "
+    "Vertex AI does not offer.",
+    "Use a v5e or v6e machine type with one of its topologies, and replicaCount: 1.",
+    "https://cloud.google.com/vertex-ai/docs/training/training-with-tpu-vm",
+    check_vertex=_shapes,
+)
+VERTEX_TORCH_XLA = Rule(
+    "vertex-torch-xla",
+    "A Vertex AI job seems to start a PyTorch/XLA process for each chip, or passes options of "
+    "docker run. Such a container worked on a TPU VM and failed there; the cause is unconfirmed.",
+    "Run one SPMD process on each host, or move the job to GKE or a TPU VM.",
+    "https://github.com/pytorch/xla/issues/8588",
+    check_vertex=_torch_xla,
+)
