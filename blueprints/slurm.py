@@ -32,17 +32,19 @@ _Folder = Annotated[AbsolutePath, AfterValidator(_below_root)]
 class SlurmBlueprint(Model):
     """A Slurm site with Apptainer, and AMD or NVIDIA GPUs."""
 
-    kind: Literal["slurm"] = Field("slurm", description="Names this class in a file.")
+    kind: Literal["slurm"] = Field(default="slurm", description="Names this class in a file.")
     name: Name = Field(description="Names the site in messages.")
     partitions: Many[Partition] = Field(description="The partitions that jobs can use.")
     shared_paths: Many[_Folder] = Field(
-        ("/home",), description="Folders that all nodes share. Left out, `/home`."
+        default=("/home",), description="Folders that all nodes share. Left out, `/home`."
     )
     local_scratch: _Folder = Field(
-        "/tmp", description="A folder on each node's own disk, for caches. Left out, `/tmp`."
+        default="/tmp",
+        description="A folder on each node's own disk, for caches. Left out, `/tmp`.",
     )
     jobs: Many[Annotated[Job, ByKind(Job, *KINDS, default=Job)]] | None = Field(
-        None, description="Left out, the streaming example for each partition that has GPUs."
+        default=None,
+        description="Left out, the streaming example for each partition that has GPUs.",
     )
 
     def _faults(self) -> Iterator[Fault]:

@@ -40,27 +40,35 @@ class Partition(Model):
     )
     nodes: int = Field(ge=1, description="The most nodes that one job can have.")
     gpu: Annotated[str, shaped(_WORD, "a GPU model", "write it like mi300x or h100")] | None = (
-        Field(None, description="The GPUs' model, such as `mi300x`. Left out, it has no GPUs.")
+        Field(
+            default=None, description="The GPUs' model, such as `mi300x`. Left out, it has no GPUs."
+        )
     )
     gpu_vendor: Literal["amd", "nvidia"] | None = Field(
-        None, description="Needed only where the model's name does not tell."
+        default=None, description="Needed only where the model's name does not tell."
     )
-    gpus_per_node: int = Field(0, ge=0, description="GPUs in each node, as Slurm counts them.")
+    gpus_per_node: int = Field(
+        default=0, ge=0, description="GPUs in each node, as Slurm counts them."
+    )
     cpus_per_node: int = Field(ge=1, description="CPUs in each node that jobs can have.")
     memory_gib: float = Field(gt=0, lt=2**30, description="Each node's memory that jobs can have.")
     max_time: Annotated[str, BeforeValidator(_as_text), AfterValidator(_a_limit)] | None = Field(
-        None, description="Its time limit, such as `2-00:00:00`. Left out, times are unchecked."
+        default=None,
+        description="Its time limit, such as `2-00:00:00`. Left out, times are unchecked.",
     )
-    default: bool = Field(False, description="Whether scripts that name no partition get this one.")
+    default: bool = Field(
+        default=False, description="Whether scripts that name no partition get this one."
+    )
     rdma_devices: (
         Many[Annotated[str, shaped(_WORD, "an RDMA device", _COPY + "ibv_devices")]] | None
     ) = Field(
-        None,
+        default=None,
         description="The devices that carry GPU traffic, such as `mlx5_0`. Left out, NCCL or RCCL "
         "chooses, and the devices that scripts name are unchecked.",
     )
     fabric_env: Mapping[EnvName, Text] = Field(
-        {}, description="The fabric's settings for NCCL or RCCL, such as `NCCL_IB_GID_INDEX`."
+        default={},
+        description="The fabric's settings for NCCL or RCCL, such as `NCCL_IB_GID_INDEX`.",
     )
 
     def _vendor(self) -> str | None:

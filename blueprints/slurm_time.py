@@ -5,13 +5,14 @@ import re
 UNLIMITED = 0
 """What Slurm takes a limit of zero to mean, too."""
 FORMS = "MINUTES, MM:SS, HH:MM:SS, DAYS-HH, DAYS-HH:MM or DAYS-HH:MM:SS"
+_LIMIT = r"(?:(\d{1,20})-)?(\d{1,20}(?::\d{1,20}){0,2})"
 
 
 def minutes(limit: str) -> int | None:
     """The minutes that a limit stands for, rounded up, or None where Slurm would refuse it."""
     if limit.lower() in ("-1", "infinite", "unlimited"):
         return UNLIMITED
-    match = re.fullmatch(r"(?:(\d{1,20})-)?(\d{1,20}(?::\d{1,20}){0,2})", limit, re.ASCII)
+    match = re.fullmatch(_LIMIT, f"{limit}0" if limit.endswith("-") else limit, re.ASCII)
     if not match:
         return None
     parts = [int(part) for part in match[2].split(":")]

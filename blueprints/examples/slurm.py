@@ -21,15 +21,18 @@ _S3Url = Annotated[Text, shaped(r"s3://[^/\s]+(/.*)?", "an S3 URL", "write s3://
 class StreamingTrain(Example):
     """Trains a small model on shards that MosaicML Streaming reads from S3. For Slurm sites."""
 
-    kind: Literal["streaming-train"] = Field("streaming-train", description="Names this class.")
-    name: Name = Field("streaming", description="Names the job and its files.")
+    kind: Literal["streaming-train"] = Field(
+        default="streaming-train", description="Names this class."
+    )
+    name: Name = Field(default="streaming", description="Names the job and its files.")
     image: Image = Field(
-        "",
+        default="",
         description="The image that the library is added to. Left out, the public PyTorch image "
         "for the partition's GPUs.",
     )
     remote: _S3Url | None = Field(
-        None, description="Where the shards are. Left out, it is the script's first argument."
+        default=None,
+        description="Where the shards are. Left out, it is the script's first argument.",
     )
 
     def _faults_on(self, placement: "Placement") -> Iterator[Fault]:

@@ -1,0 +1,82 @@
+"""What a job is given, as far as its `#SBATCH` lines settle that."""
+
+from typing import NamedTuple
+
+from blueprints.slurm_site import SitePartition
+from clusterfit.check.shell import Word
+from clusterfit.check.slurm.request import Request
+from clusterfit.check.slurm.shares import (
+    GPU_OPTIONS,
+    TASK_OPTIONS,
+    gpus_per_node,
+    node_count,
+    share,
+    whole_nodes,
+)
+
+_VARIABLES = {
+    "SLURM_CPUS_PER_TASK": "cpus-per-task",
+    "SLURM_CPUS_PER_GPU": "cpus-per-gpu",
+    "SLURM_NTASKS_PER_NODE": "ntasks-per-node",
+    "SLURM_GPUS": "gpus",
+    "SLURM_GPUS_PER_NODE": "gpus-per-node",
+    "SLURM_GPUS_PER_TASK": "gpus-per-task",
+}
+
+
+class Grant(NamedTuple):
+    """None is not known. `gpus` and `cpus` are the most that the job has on a node."""
+
+    request: Request
+    partition: SitePartition | None
+    nodes: int | None = None
+    tasks: int | None = None
+    gpus: int | None = None
+    cpus: int | None = None
+    exact_gpus: bool = False
+    """Whether the script asked for just that many GPUs."""
+
+    def environment(self) -> dict[str, Word]:
+        """The variables that Slurm sets for the script, where their values are known."""
+        whole = whole_nodes(self.request)
+        counted = any(name in self.request for name in TASK_OPTIONS)
+        numbers = {
+            **dict.fromkeys(("SLURM_NNODES", "SLURM_JOB_NUM_NODES"), self.nodes),
+            **dict.fromkeys(("SLURM_NTASKS", "SLURM_NPROCS"), self.tasks if counted else None),
+            "SLURM_GPUS_ON_NODE": self.gpus if self.exact_gpus else None,
+            "SLURM_CPUS_ON_NODE": self.cpus if whole else None,
+        }
+        return {name: Word(str(number), 1) for name, number in numbers.items() if number} | {
+            name: self.request.words[option]
+            for name, option in _VARIABLES.items()
+            if self.request[option]
+        }
+
+
+def grant(request: Request, partition: SitePartition | None) -> Grant:
+    if partition is None:
+        asked = request.amounts.get("nodes")
+        fixed = asked and asked.number == asked.most and not 0 < request["ntasks"] < asked.most
+        return Grant(request, None, request["nodes"] if fixed else None)
+    nodes = node_count(request, partition)
+    unsure = any(name in request.unread for name in (*GPU_OPTIONS, "cpus-per-task"))
+    if nodes is None or unsure:
+        return Grant(request, partition, nodes, None, partition.gpus, partition.cpus)
+    needs = share(request, partition, nodes)
+    tasks = request["ntasks"] or needs.tasks * nodes
+    even = (
+        nodes == 1 or not request["ntasks"] or tasks in (nodes, request["ntasks-per-node"] * nodes)
+    )
+    gpus, cpus = needs.gpus.amount, needs.cpus.amount
+    exact = bool(gpus_per_node(request).amount) or nodes == 1 or (even and not request["gpus"])
+    exact = bool(gpus) and (gpus == partition.gpus or (exact and not whole_nodes(request)))
+    sized = even and (request["cpus-per-task"] or (exact and request["cpus-per-gpu"]))
+    return Grant(
+        request,
+        partition,
+        nodes,
+        None if request["gpus-per-task"] and request["gpus"] and not request["ntasks"] else tasks,
+        gpus if exact else partition.gpus,
+        cpus if sized and not whole_nodes(request) else partition.cpus,
+        exact,
+    )

@@ -1,0 +1,71 @@
+"""Whether a job's caches are on each node's own disk, and in sight of its container."""
+
+from collections.abc import Iterator
+
+from blueprints.faults import quoted
+from blueprints.slurm_site import Site, is_within
+from clusterfit.check.caches import streaming_caches
+from clusterfit.check.findings import Result, Unchecked
+from clusterfit.check.shell import Word
+from clusterfit.check.shell.words import GAP
+from clusterfit.check.slurm.allocation import Grant
+from clusterfit.check.slurm.containers import Container
+from clusterfit.check.slurm.rules import CACHE_NOT_BOUND, CACHE_SHARED
+from clusterfit.check.slurm.workers import Worker
+
+_MIOPEN = ("MIOPEN_USER_DB_PATH", "MIOPEN_CUSTOM_CACHE_DIR")
+# On each node's own disk or memory, and bound by Apptainer unasked.
+_TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm")
+_NODE_NAMES = frozenset(
+    ("SLURMD_NODENAME", "SLURM_NODEID", "SLURM_PROCID", "HOSTNAME", "hostname", "uname"),
+).union(("RANDOM", "mktemp"))
+
+
+def cache_faults(worker: Worker, grant: Grant, site: Site, stack: str) -> Iterator[Result]:
+    env = worker.command.env
+    miopen = [(name, env[name]) for name in _MIOPEN if name in env and env[name].raw]
+    for name, word in (*streaming_caches([worker.command]), *miopen):
+        setting = f"{name} is {quoted(word.text[:200])}"
+        bound = worker.container.host_path(word.raw) if worker.container else None
+        path = _at_home(bound or word.raw, site)
+        if not path.startswith("/"):
+            yield Unchecked(word.line, f"{setting}, and only the run can tell which disk that is")
+        elif root := site.shared_root(path):
+            if not _is_per_node(word, bound) and (grant.nodes != 1 or name in _MIOPEN):
+                yield _shared(name, word, f"{setting}, and all nodes share {root}", site)
+        elif not any(is_within(path, folder) for folder in (site.local_scratch, *_TEMPORARY)):
+            reason = f"{setting}, and {stack} does not say whether the nodes share that path"
+            yield Unchecked(word.line, reason)
+        elif worker.container and bound is None:
+            yield from _unbound(word, setting, worker.container, site)
+
+
+def _at_home(path: str, site: Site) -> str:
+    """The path with a leading $HOME put below the shared path that holds the homes."""
+    start = GAP.match(path)
+    homes = [root for root in site.shared_paths if {"home", "homes", "users"} & {*root.split("/")}]
+    return f"{homes[0]}/{path}" if start and start[2] == "HOME" and homes else path
+
+
+def _is_per_node(word: Word, bound: str | None) -> bool:
+    return not _NODE_NAMES.isdisjoint(word.holding(bound or word.raw).nested_gaps)
+
+
+def _shared(name: str, word: Word, fact: str, site: Site) -> Result:
+    harm = "MIOpen's databases can be damaged" if name in _MIOPEN else "their downloads collide"
+    fix = f'use a folder in "{site.local_scratch}/$SLURM_JOB_ID", made and bound on every node'
+    return CACHE_SHARED.warning(word.line, f"{fact}, so {harm}", fix)
+
+
+def _unbound(word: Word, setting: str, container: Container, site: Site) -> Iterator[Result]:
+    if any(is_within(word.raw, folder) for folder in _TEMPORARY):
+        return
+    if not container.complete:
+        yield Unchecked(word.line, f"{setting}, and only the run can tell whether that is bound")
+        return
+    outcome = "is not on that disk" if container.writable else "cannot be written"
+    message = (
+        f"{setting}, which the container on line {container.command.line} does not bind, "
+        f"so the cache {outcome}"
+    )
+    yield CACHE_NOT_BOUND.warning(word.line, message, f"add --bind {site.local_scratch}")

@@ -1,0 +1,108 @@
+"""Whether a recursive `rm` can reach further than its author meant."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from blueprints.faults import quoted
+from blueprints.slurm_site import Site, tidy
+from clusterfit.check.findings import Result, Unchecked
+from clusterfit.check.shell import Command, Script, Use, Word, read_script
+from clusterfit.check.shell.words import GAP
+from clusterfit.check.shell.wrappers import PASSIVE
+from clusterfit.check.slurm.rules import REMOVAL_UNGUARDED
+
+_NEVER_EMPTY = re.compile(
+    r"HOME|USER|LOGNAME|E?UID|PWD|S?RANDOM|HOSTNAME|_|SLURMD_NODENAME|SLURM_(?:JOB_?ID|JOB_NAME"
+    r"|JOB_USER|JOB_UID|NODEID|PROCID|LOCALID|NNODES|SUBMIT_DIR|ARRAY_JOB_ID|ARRAY_TASK_ID)"
+    r"|hostname|whoami|id|date|pwd|dirname|basename|uname"
+)
+_MARK = "\x01[^\x02]*\x02"
+_WHOLE_PART = re.compile(rf"(?<![^/])(?:{_MARK})++(?![^/*])")
+# A test of the variable, `${NAME:?}` anywhere, or a loop over words, vouches for it.
+_VOUCHED = re.compile(r'\s-[nzde] +"?\$\{?(\w+)|\$\{(\w+):\?|\bfor +(\w+) +in\b')
+_ASSIGNED = re.compile(r"\b(\w+)=")
+_STOPS_ON_FAILURE = re.compile(r"^(?:set|#!\S+) +(?:-\w*e|-o +errexit)", re.MULTILINE)
+_MOST_TRAPS = 8
+_MOST_USES = 200
+
+
+def removal_faults(script: Script, text: str, site: Site) -> Iterator[Result]:
+    vouched = {"".join(names) for names in _VOUCHED.findall(text)}
+    vouched |= {"mktemp"} if _STOPS_ON_FAILURE.search(text) else set()
+    assigned = _ASSIGNED.findall(text)
+    for command in (*script.commands, *_trapped(script)):
+        for target in _targets(command):
+            yield from islice(_target_faults(target, vouched, assigned, site), 1)
+
+
+def _trapped(script: Script) -> Iterator[Command]:
+    traps = [one for one in script.commands if one.program == "trap" and one.words[1:]]
+    for trap in traps[:_MOST_TRAPS]:
+        action = trap.words[1]
+        yield from read_script(action.text, script.variables, line=action.line).commands
+
+
+def _targets(command: Command) -> list[Word]:
+    start = command.find("rm")
+    if start is None or (start and command.program in PASSIVE):
+        return []
+    words = command.words[start + 1 :]
+    if not any(re.fullmatch(r"-[a-zA-Z]*[rR][a-zA-Z]*|--recursive", word.raw) for word in words):
+        return []
+    return [word for word in words if not word.raw.startswith("-")]
+
+
+def _target_faults(
+    target: Word, vouched: set[str], assigned: list[str], site: Site
+) -> Iterator[Result]:
+    written = quoted(Word(target.source or target.raw, 0).text[:200])
+    uses = list(islice(_uses(target), _MOST_USES))
+    safe = vouched | {use.name for use in uses if use.guarded}
+    safe |= {name for use in uses if use.name in safe and use.value for name in use.value.gaps[:1]}
+    named = [use.name for use in target.uses if not _NEVER_EMPTY.fullmatch(use.name)]
+    fix = f'write "${{{named[0] if named else "NAME"}:?}}", which stops the script if it is empty'
+    for name, left in _emptied(target, uses, safe):
+        if assigned.count(name) > 1:
+            yield Unchecked(target.line, f"only the run can tell whether {name} is empty here")
+        message = f"{name} may be empty, and then rm removes {quoted(left)} for {written}"
+        yield REMOVAL_UNGUARDED.warning(target.line, message, fix)
+    reach = tidy(target.raw.removesuffix("*")) if target.raw.startswith("/") else None
+    if reach in ("/", site.local_scratch, *site.shared_paths):
+        message = f"{written} removes everything in {reach}, with what other jobs keep there"
+        yield REMOVAL_UNGUARDED.warning(target.line, message, "remove a folder of the job's own")
+    for use in target.uses:
+        if not use.quoted and use.name not in safe and _may_split(use):
+            message = f"{use.name} is neither quoted nor guarded in {written}, so rm may remove "
+            yield REMOVAL_UNGUARDED.warning(target.line, f"{message}another path", fix)
+
+
+def _uses(word: Word) -> Iterator[Use]:
+    """The variables that a word is made from, nearest first."""
+    waiting = [word]
+    for each in waiting:
+        yield from each.uses
+        waiting += [use.value for use in each.uses if use.value]
+
+
+def _emptied(target: Word, uses: list[Use], safe: set[str]) -> Iterator[tuple[str, str]]:
+    """Each variable that may leave a whole part of the path empty, and the path that is left."""
+    for part in _WHOLE_PART.finditer(target.raw):
+        names = [name for _, name in GAP.findall(part[0])]
+        left = target.raw[: part.start()] + target.raw[part.end() :]
+        if left and not any(name in safe or _NEVER_EMPTY.fullmatch(name) for name in names):
+            holders = (use.name for use in uses if use.value and use.value.raw == part[0])
+            yield next(holders, names[0]), target.holding(left).text[:200]
+    for use in target.uses:
+        empty = use.value and not use.value.raw and use.name not in safe
+        if empty and re.search(
+            rf'(?:^|/)"?\$\{{?{re.escape(use.name)}\}}?"?(?:[/*]|$)', target.source
+        ):
+            yield use.name, target.text[:200]
+
+
+def _may_split(use: Use) -> bool:
+    """Whether the value comes in part from outside the script, or has a blank in it."""
+    if use.value is None:
+        return not _NEVER_EMPTY.fullmatch(use.name)
+    return " " in use.value.raw or not all(map(_NEVER_EMPTY.fullmatch, use.value.gaps))

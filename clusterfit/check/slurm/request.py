@@ -1,0 +1,155 @@
+"""What the options of sbatch or srun ask for, in numbers."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from blueprints.faults import quoted
+from blueprints.slurm_time import FORMS, minutes
+from clusterfit.check.findings import Result, Unchecked
+from clusterfit.check.shell import Word
+from clusterfit.check.slurm.directives import is_placeholder
+from clusterfit.check.slurm.options import Option
+from clusterfit.check.slurm.rules import DIRECTIVE_INVALID
+
+_NUMBER = r"\s*\+?([0-9]{1,18})"
+_NODES = rf"{_NUMBER}([kKmM]?)\s*"
+_TIMES_1024 = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4, "p": 5}
+_MEMORY_OPTIONS = ("mem", "mem-per-cpu", "mem-per-gpu")
+
+
+class Amount(NamedTuple):
+    """An option's number. For nodes, `most` is the top of the range; GPUs may have a `model`."""
+
+    number: int
+    most: int = 0
+    model: str = ""
+
+
+def _positive(text: str) -> Amount | None:
+    found = re.fullmatch(_NUMBER, text)
+    return Amount(int(found[1])) if found and int(found[1]) else None
+
+
+def _whole(text: str) -> Amount | None:
+    found = re.fullmatch(_NUMBER, text)
+    return Amount(int(found[1])) if found else None
+
+
+def _nodes(text: str) -> Amount | None:
+    if re.fullmatch(r"[0-9]{1,9}(?:[-,:][0-9]{1,9})+", text) and re.search("[,:]", text):
+        sizes = [int(size) for size in re.findall(r"(?<![:0-9])[0-9]+", text)]
+        return Amount(min(sizes) or 1, max(sizes) or 1)
+    found = re.fullmatch(rf"{_NODES}(?:-{_NODES})?", text)
+    if not found:
+        return None
+    fewest = int(found[1]) * 1024 ** _TIMES_1024[found[2].lower()] or 1
+    most = int(found[3] or 0) * 1024 ** _TIMES_1024[(found[4] or "").lower()] or fewest
+    return Amount(fewest, most) if fewest <= most else None
+
+
+def _mebibytes(text: str) -> Amount | None:
+    found = re.fullmatch(rf"{_NUMBER}(?:([kmgt])b?)?", text.lower())
+    if not found:
+        return None
+    return Amount(-(-int(found[1]) * 1024 ** _TIMES_1024[found[2] or "m"] // 2**20))
+
+
+def _minutes(text: str) -> Amount | None:
+    count = minutes(text)
+    return None if count is None else Amount(count)
+
+
+def _gpus(text: str) -> Amount | None:
+    """`[model:]count` or `model`, or a list of them, where the last of one model wins."""
+    counts = {}
+    for entry in text.split(","):
+        found = re.fullmatch(r"(?:([^:]+):)??([0-9]{1,18})([kmgtp]?)|([^:]+)", entry, re.I | re.A)
+        if not found:
+            return None
+        unit = 1024 ** _TIMES_1024[(found[3] or "").lower()]
+        counts[found[1] or found[4] or ""] = int(found[2] or 1) * unit
+    return Amount(sum(counts.values()), model=",".join(filter(None, counts)))
+
+
+def _gres(text: str) -> Amount | None:
+    entries = [re.sub("^gres[:/]", "", entry) for entry in text.split(",")]
+    gpus = [entry[4:] if entry[3:] else "1" for entry in entries if re.match("gpu(:|$)", entry)]
+    if not text or any(re.match("gpus?=|gpus(:|$)", entry) for entry in entries):
+        return None
+    return _gpus(",".join(gpus)) if gpus else Amount(0)
+
+
+_COUNT = (_positive, "a whole number above 0")
+_SIZE = (_mebibytes, "a whole number with K, M, G or T, such as 1536M")
+_GPUS = (_gpus, "COUNT or MODEL:COUNT")
+_FORMS: dict[str, tuple[Callable[[str], Amount | None], str]] = {
+    "nodes": (_nodes, "a number, or a range such as 2-4"),
+    "ntasks": _COUNT,
+    "ntasks-per-node": _COUNT,
+    "ntasks-per-gpu": _COUNT,
+    "cpus-per-task": _COUNT,
+    "cpus-per-gpu": _COUNT,
+    "mincpus": (_whole, "a whole number"),
+    **dict.fromkeys(_MEMORY_OPTIONS, _SIZE),
+    "gres": (_gres, "gpu:COUNT or gpu:MODEL:COUNT"),
+    **dict.fromkeys(("gpus", "gpus-per-node", "gpus-per-task", "gpus-per-socket"), _GPUS),
+    "time": (_minutes, FORMS),
+    "time-min": (_minutes, FORMS),
+}
+
+
+class Request:
+    """The last of each option. One whose value cannot be read is `unread`, and counts as 0."""
+
+    def __init__(self, options: Iterable[Option]) -> None:
+        self.words = {option.name: option.value for option in options}
+        parsed = {
+            name: None if is_placeholder(word.text) else _FORMS[name][0](word.raw)
+            for name, word in self.words.items()
+            if name in _FORMS
+        }
+        self.amounts = {name: amount for name, amount in parsed.items() if amount}
+        self.unread = [name for name, amount in parsed.items() if not amount]
+
+    def __getitem__(self, name: str) -> int:
+        return self.amounts[name].number if name in self.amounts else 0
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.words
+
+    def spelt(self, *names: str) -> str:
+        """These options as given, for a message."""
+        return " ".join(
+            f"--{name}={quoted(word.text[:80])[1:-1]}".removesuffix("=")
+            for name in names
+            if (word := self.words.get(name))
+        )
+
+    def line(self, *names: str) -> int:
+        """The line of the first of these options that is given."""
+        return next((self.words[name].line for name in names if name in self), 1)
+
+    def faults(self) -> Iterator[Result]:
+        for name in self.unread:
+            yield from self._value_faults(name, self.words[name])
+        given = [name for name in _MEMORY_OPTIONS if name in self]
+        if given[1:]:
+            message = f"sbatch takes only one of {self.spelt(*given)}"
+            yield DIRECTIVE_INVALID.error(self.line(given[1]), message, "keep one of them")
+
+    def _value_faults(self, name: str, word: Word) -> Iterator[Result]:
+        if is_placeholder(word.raw):
+            yield from unfilled(self.spelt(name), word)
+        else:
+            message = f"sbatch cannot read {self.spelt(name)}"
+            yield DIRECTIVE_INVALID.error(word.line, message, f"write {_FORMS[name][1]}")
+
+
+def unfilled(option: str, word: Word) -> Iterator[Result]:
+    """For a value that is right only if something fills it in before sbatch sees it."""
+    yield Unchecked(word.line, f"the value of {option} is not filled in")
+    if "$" in word.raw:
+        message = f"sbatch does not expand the variable in {option}"
+        fix = "write the value itself, or give the option on sbatch's command line"
+        yield DIRECTIVE_INVALID.warning(word.line, message, fix)

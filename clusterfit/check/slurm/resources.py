@@ -1,0 +1,140 @@
+"""Whether a partition can give what `#SBATCH` lines ask for."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from blueprints.faults import choose_from, listed, quoted
+from blueprints.slurm_site import Site, SitePartition
+from blueprints.slurm_time import UNLIMITED, time_limit
+from clusterfit.check.findings import Finding, Result, Unchecked
+from clusterfit.check.slurm import rules
+from clusterfit.check.slurm.directives import is_placeholder
+from clusterfit.check.slurm.request import Request, unfilled
+from clusterfit.check.slurm.shares import GPU_OPTIONS, fewest_nodes, most_nodes, share
+
+
+class Verdict(NamedTuple):
+    """`partition` is the one that the job runs in, where that is known."""
+
+    partition: SitePartition | None
+    results: list[Result]
+
+
+def judge(request: Request, site: Site, stack: str) -> Verdict:
+    candidates, results = _candidates(request, site, stack)
+    verdicts = [Verdict(one, list(_shortfalls(request, one, stack))) for one in candidates]
+    if not verdicts:
+        return Verdict(None, results)
+    best = min(verdicts, key=_errors)
+    fitting = [verdict for verdict in verdicts if not _errors(verdict)]
+    if fitting[1:] and "partition" in request:
+        reason = "Slurm chooses among several partitions, so what depends on the nodes is unchecked"
+        results.append(Unchecked(request.line("partition"), reason))
+    settled = len(candidates) == 1 or (len(fitting) == 1 and "partition" in request)
+    return Verdict(best.partition if settled else None, results + best.results)
+
+
+def _errors(verdict: Verdict) -> int:
+    return sum(isinstance(one, Finding) and one.severity == "error" for one in verdict.results)
+
+
+def _candidates(
+    request: Request, site: Site, stack: str
+) -> tuple[list[SitePartition], list[Result]]:
+    """The partitions that the job may run in. With none known, any would have to do."""
+    by_name = {partition.name: partition for partition in site.partitions}
+    everything = list(site.partitions)
+    word = request.words.get("partition")
+    if word is None:
+        if default := [partition for partition in everything if partition.default]:
+            return default, []
+        reason = f"the script names no partition, and none in {stack} is marked as the default"
+        return everything, [Unchecked(1, reason)]
+    if is_placeholder(word.raw):
+        return everything, list(unfilled(request.spelt("partition"), word))
+    names = dict.fromkeys(filter(None, word.raw.split(",")))
+    results: list[Result] = [
+        rules.PARTITION_MISSING.error(
+            word.line,
+            f"partition {quoted(name[:80])} does not exist on site {site.name}, "
+            f"which has: {listed(by_name)}",
+            f"{choose_from(name, by_name)}, or add the partition to {stack}",
+        )
+        for name in [name for name in names if name not in by_name][:10]
+    ]
+    known = [by_name[name] for name in names if name in by_name]
+    return known or (everything if len(everything) == 1 else []), results
+
+
+def _shortfalls(request: Request, partition: SitePartition, stack: str) -> Iterator[Result]:
+    yield from _node_faults(request, partition, stack)
+    yield from _share_faults(request, partition)
+    yield from _model_faults(request, partition)
+    yield from _time_faults(request, partition, stack)
+    if "constraint" in request:
+        reason = f"blueprints do not list the features that {request.spelt('constraint')} asks for"
+        yield Unchecked(request.line("constraint"), reason)
+
+
+def _node_faults(request: Request, partition: SitePartition, stack: str) -> Iterator[Result]:
+    need, have = fewest_nodes(request), partition.pool.nodes
+    asked, line = request.spelt(*need.options), request.line(*need.options)
+    if need.amount > have:
+        message = (
+            f"{asked} needs {need.amount} nodes, and partition {quoted(partition.name)} has {have}"
+        )
+        fix = f"ask for at most {have}, or correct the partition's nodes in {stack}"
+        yield rules.GANG_TOO_LARGE.error(line, message, fix)
+    elif "nodes" in request.amounts and need.amount > request.amounts["nodes"].most:
+        message = f"{asked} needs {need.amount} nodes, and the script has {request.spelt('nodes')}"
+        yield rules.DIRECTIVE_INVALID.error(line, message, f"set --nodes={need.amount}")
+
+
+def _share_faults(request: Request, partition: SitePartition) -> Iterator[Result]:
+    nodes = most_nodes(request, partition)
+    needs = share(request, partition, nodes)
+    for need, have, unit in (
+        (needs.gpus, partition.gpus, "GPUs"),
+        (needs.cpus, partition.cpus, "CPUs"),
+        (needs.memory_mib, partition.memory_mib, "MiB of memory"),
+    ):
+        if need.amount > have:
+            divided = any(name in request for name in {"ntasks", "gpus"} & {*need.options})
+            where = f"one of {nodes} nodes" if divided and nodes > 1 else "a node"
+            message = (
+                f"{request.spelt(*need.options)} needs {need.amount} {unit} on {where}, "
+                f"and the nodes of partition {quoted(partition.name)} have {have}"
+            )
+            fix = f"ask for at most {have} {unit} a node" if have else "use a partition with GPUs"
+            yield rules.RESOURCE_TOO_LARGE.error(request.line(*need.options), message, fix)
+
+
+def _model_faults(request: Request, partition: SitePartition) -> Iterator[Result]:
+    have = partition.pool.machine_type
+    for name in [name for name in GPU_OPTIONS if request[name] and partition.gpus]:
+        model, line = request.amounts[name].model, request.line(name)
+        message = (
+            f"{request.spelt(name)} names the GPU model {quoted(model[:80])}, "
+            f"and partition {quoted(partition.name)} has {quoted(have)}"
+        )
+        if model.lower() not in have.lower() and have.lower() not in model.lower():
+            yield rules.RESOURCE_TOO_LARGE.error(line, message, f"write {have}, or name no model")
+        elif model not in ("", have):
+            yield Unchecked(line, f"{message}, which Slurm may spell that way")
+
+
+def _time_faults(request: Request, partition: SitePartition, stack: str) -> Iterator[Result]:
+    limit, line = partition.max_minutes, request.line("time")
+    if "time" not in request.amounts or limit == UNLIMITED:
+        return
+    if limit is None:
+        yield Unchecked(line, f"partition {quoted(partition.name)} has no max_time in {stack}")
+    elif request["time"] == UNLIMITED or request["time"] > limit:
+        message = (
+            f"{request.spelt('time')} is {time_limit(request['time'])}, and partition "
+            f"{quoted(partition.name)} allows {time_limit(limit)}"
+        )
+        # A QOS or a reservation can lift the limit, and --time-min lets Slurm shorten the job.
+        excused = "qos" in request or "reservation" in request or 0 < request["time-min"] <= limit
+        report = rules.TIME_TOO_LONG.warning if excused else rules.TIME_TOO_LONG.error
+        yield report(line, message, f"set --time={time_limit(limit)} or less")

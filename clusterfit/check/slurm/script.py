@@ -1,0 +1,54 @@
+"""Reads a script's directives and then its commands, and applies every rule."""
+
+import re
+from collections.abc import Iterator
+
+from blueprints.slurm_site import Site
+from clusterfit.check.findings import Result, Unchecked
+from clusterfit.check.shell import read_script
+from clusterfit.check.slurm.allocation import Grant, grant
+from clusterfit.check.slurm.caches import cache_faults
+from clusterfit.check.slurm.directives import read_directives
+from clusterfit.check.slurm.launch import thread_faults, torchrun_faults
+from clusterfit.check.slurm.rdma import rdma_faults
+from clusterfit.check.slurm.removals import removal_faults
+from clusterfit.check.slurm.request import Request
+from clusterfit.check.slurm.resources import judge
+from clusterfit.check.slurm.workers import find_workers
+
+_OTHER_LANGUAGE = re.compile(r"#!(?!.*\b(?:ba|da|k|z)?sh\b).*")
+
+
+def check_script(text: str, site: Site, stack: str) -> list[Result]:
+    """Everything found, in the order of the lines. `stack` names the blueprint in repairs."""
+    return sorted(dict.fromkeys(_results(text, site, stack)), key=lambda result: result.line)
+
+
+def _results(text: str, site: Site, stack: str) -> Iterator[Result]:
+    components, faults = read_directives(text)
+    yield from faults
+    grants = []
+    for request in map(Request, components):
+        yield from request.faults()
+        partition, shortfalls = judge(request, site, stack)
+        yield from shortfalls
+        grants.append(grant(request, partition))
+    if _OTHER_LANGUAGE.match(text):
+        yield Unchecked(1, "the script is not for sh or bash, so only its directives are checked")
+        return
+    # Which component of a heterogeneous job runs a command is not followed.
+    granted = Grant(Request(()), None) if grants[1:] else grants[0]
+    yield from _command_results(text, granted, site, stack)
+
+
+def _command_results(text: str, granted: Grant, site: Site, stack: str) -> Iterator[Result]:
+    script = read_script(text, granted.environment())
+    if script.unread_line:
+        yield Unchecked(script.unread_line, "the script could not be followed past this line")
+    workers = find_workers(script.commands, granted)
+    for worker in workers:
+        yield from torchrun_faults(worker, granted, alone=len(workers) == 1)
+        yield from thread_faults(worker, granted)
+        yield from cache_faults(worker, granted, site, stack)
+        yield from rdma_faults(worker, granted, stack)
+    yield from removal_faults(script, text, site)

@@ -1,0 +1,117 @@
+"""What a request takes of each node, and how many nodes it gets."""
+
+from bisect import bisect_left
+from typing import NamedTuple
+
+from blueprints.slurm_site import SitePartition
+from clusterfit.check.slurm.request import Request
+
+GPU_OPTIONS = ("gres", "gpus-per-node", "gpus", "gpus-per-task", "gpus-per-socket")
+TASK_OPTIONS = ("ntasks-per-node", "ntasks", "ntasks-per-gpu")
+
+
+class Need(NamedTuple):
+    """An amount on one node, and the options that it follows from."""
+
+    amount: int
+    options: tuple[str, ...] = ()
+
+
+class Share(NamedTuple):
+    """The least that the busiest node must give."""
+
+    tasks: int
+    gpus: Need
+    cpus: Need
+    memory_mib: Need
+
+    def fits(self, partition: SitePartition) -> bool:
+        return (
+            self.gpus.amount <= partition.gpus
+            and self.cpus.amount <= partition.cpus
+            and self.memory_mib.amount <= partition.memory_mib
+        )
+
+
+def spread(total: int, over: int) -> int:
+    return -(-total // over)
+
+
+def whole_nodes(request: Request) -> bool:
+    return "exclusive" in request and request.words["exclusive"].raw.lower() in ("", "topo")
+
+
+def gpus_per_node(request: Request) -> Need:
+    name = "gres" if request["gres"] else "gpus-per-node"
+    return Need(request[name], (name,))
+
+
+def share(request: Request, partition: SitePartition, nodes: int) -> Share:
+    tasks = max(1, spread(request["ntasks"], nodes) or request["ntasks-per-node"])
+    gpus = max(
+        gpus_per_node(request),
+        Need(spread(request["gpus"], nodes), ("gpus",)),
+        Need(request["gpus-per-task"] * tasks, ("gpus-per-task", *TASK_OPTIONS)),
+        Need(request["gpus-per-socket"], ("gpus-per-socket",)),
+    )
+    if per_gpu := request["ntasks-per-gpu"]:
+        gpus = max(gpus, Need(spread(tasks, per_gpu), TASK_OPTIONS))
+        tasks = max(tasks, gpus.amount * per_gpu)
+    # Slurm wants room for --ntasks-per-node tasks even where --ntasks asks for fewer.
+    seats = max(1 if "overcommit" in request else tasks, request["ntasks-per-node"])
+    cpus = max(
+        Need(seats * (request["cpus-per-task"] or 1), ("cpus-per-task", *TASK_OPTIONS)),
+        Need(request["cpus-per-gpu"] * gpus.amount, ("cpus-per-gpu", *gpus.options)),
+        Need(request["mincpus"], ("mincpus",)),
+    )
+    held_cpus, held_gpus = cpus, gpus
+    if whole_nodes(request):
+        held_cpus = Need(partition.cpus, ("exclusive",))
+        held_gpus = Need(partition.gpus if gpus.amount else 0, ("exclusive",))
+    memory = max(
+        Need(request["mem"], ("mem",)),
+        Need(request["mem-per-cpu"] * held_cpus.amount, ("mem-per-cpu", *held_cpus.options)),
+        Need(request["mem-per-gpu"] * held_gpus.amount, ("mem-per-gpu", *held_gpus.options)),
+    )
+    return Share(tasks, gpus, cpus, memory)
+
+
+def fewest_nodes(request: Request) -> Need:
+    """The nodes that the options call for, whatever a node has."""
+    asked = min(request["nodes"], request["ntasks"] or request["nodes"])
+    needs = [Need(asked or 1, ("nodes",))]
+    if per_node := request["ntasks-per-node"]:
+        needs.append(Need(spread(request["ntasks"], per_node), ("ntasks", "ntasks-per-node")))
+    if (gpus := gpus_per_node(request)).amount:
+        needs.append(Need(spread(request["gpus"], gpus.amount), ("gpus", *gpus.options)))
+    return max(needs, key=lambda need: need.amount)
+
+
+def most_nodes(request: Request, partition: SitePartition) -> int:
+    """The most nodes that the job can be spread over."""
+    asked = request.amounts["nodes"].most if "nodes" in request.amounts else 0
+    limits = [partition.pool.nodes, asked, request["ntasks"], request["gpus"]]
+    if per_node := request["ntasks-per-node"]:
+        limits.append(0 if asked else spread(request["ntasks"], per_node))
+    if gpus := gpus_per_node(request).amount:
+        limits.append(spread(request["gpus"], gpus))
+    return max(min(filter(None, limits)), min(fewest_nodes(request).amount, partition.pool.nodes))
+
+
+def node_count(request: Request, partition: SitePartition) -> int | None:
+    """The nodes that the job gets. None where that depends on what is free when it starts."""
+    if any(name in request.unread for name in ("nodes", "gpus", *TASK_OPTIONS)):
+        return None
+    fewest, most = fewest_nodes(request).amount, most_nodes(request, partition)
+    if "nodes" in request:
+        asked = request.amounts["nodes"]
+        return fewest if fewest == min(asked.most, request["ntasks"] or asked.most) else None
+    if "nodelist" in request or "nodefile" in request:
+        return None
+    if not (request["ntasks"] or request["gpus"]):
+        return 1
+    sizes = range(fewest, most + 1)
+    packed = bisect_left(sizes, True, key=lambda n: share(request, partition, n).fits(partition))
+    # On nodes that it shares with others, the job may be spread wider than it must be.
+    settled = whole_nodes(request) or packed == len(sizes) - 1
+    return sizes[packed] if settled and packed < len(sizes) else None
