@@ -17,6 +17,7 @@ CHART = Chart(
     "fsx", "https://kubernetes-sigs.github.io/aws-fsx-csi-driver", "aws-fsx-csi-driver", "1.17.0"
 )
 _IMAGE = "public.ecr.aws/fsx-csi-driver/aws-fsx-csi-driver"
+_EXTERNAL_PROVIDER = {"source": "hashicorp/external", "version": "~> 2.3"}
 _PORTS = ((988, 988), (1018, 1023))
 _QUERY = (
     "FileSystems[0].{dns_name: DNSName, mount_name: LustreConfiguration.MountName, "
@@ -59,7 +60,7 @@ class Lustre:
     def existing(self, volumes: Sequence[FsxVolume]) -> list[Source]:
         if not volumes:
             return []
-        self._resources.provider("external")
+        self._override("terraform.required_providers.external", _EXTERNAL_PROVIDER)
         ids = sorted({volume.file_system_id for volume in volumes})
         found = {each: self._look_up(each) for each in ids}
         if self._blueprint.network.vpc:
@@ -96,10 +97,11 @@ class Lustre:
             "error_message": f"{file_system} is not in the cluster's VPC, so no pod can mount it "
             "until you connect the two and open the Lustre ports. Or set network.vpc to its VPC.",
         }
+        self._override(f"check.{self._resources.prefix}_{file_system}", {"assert": [check]})
+
+    def _override(self, path: str, value: object) -> None:
         scope = self._resources.scope
-        stack = library_of(scope).TerraformStack.of(scope)
-        name = f"check.{self._resources.prefix}_{file_system}"
-        stack.add_override(name, attribute({"assert": [check]}))
+        library_of(scope).TerraformStack.of(scope).add_override(path, attribute(value))
 
     def _open_existing(self, found: Mapping[str, DataSource]) -> None:
         """Adds rules to one security group of each file system. Several may share that group."""

@@ -1,0 +1,243 @@
+"""The parts of EKS that moto lacks, as a layer in front of it.
+
+moto keeps clusters and node groups. This adds add-ons, access entries, Pod Identity and updates,
+and refuses what EKS is documented to refuse, so that a wrong order or size fails here too.
+"""
+
+import json
+import re
+from collections import defaultdict
+from urllib.parse import unquote
+from uuid import uuid4
+
+from werkzeug.test import Client
+from werkzeug.wrappers import Response
+
+ADMIN_POLICY = "AmazonEKSClusterAdminPolicy"
+_CLUSTER = r"/clusters/([^/]+)"
+_GROUP = _CLUSTER + r"/node-groups/([^/]+)"
+_ENTRY = _CLUSTER + r"/access-entries/([^/]+)"
+_UPDATE = {"update": {"id": "update", "status": "Successful"}}
+
+
+class Refusal(Exception):
+    def __init__(self, message, kind="InvalidParameterException", status=400):
+        body = json.dumps({"message": message})
+        self.response = Response(body, status, {"X-Amzn-Errortype": kind})
+
+
+def _not_found(what):
+    return Refusal(f"No {what} found", "ResourceNotFoundException", 404)
+
+
+class _Table(dict):
+    def __missing__(self, key):
+        raise _not_found(key)
+
+    def add(self, key, item):
+        if key in self:
+            raise Refusal(f"{key} exists", "ResourceInUseException", 409)
+        self[key] = item
+        return item
+
+    def remove(self, key):
+        item = self[key]
+        del self[key]
+        return item
+
+
+class Eks:
+    """`client(service, region)` makes a boto3 client. `kube` is every cluster's API server."""
+
+    def __init__(self, moto, client, kube):
+        self._moto, self._client, self._kube = Client(moto), client, kube
+        self.clusters, self.groups = _Table(), _Table()
+        self.add_ons, self.entries, self.identities = _Table(), _Table(), _Table()
+        self.policies = defaultdict(dict)
+        self._routes = {
+            ("POST", "/clusters"): self._create_cluster,
+            ("GET", _CLUSTER): self._cluster,
+            ("DELETE", _CLUSTER): self._delete_cluster,
+            ("GET", _CLUSTER + "/updates/.+"): lambda _: _UPDATE,
+            ("POST", _CLUSTER + "/node-groups"): self._create_group,
+            ("GET", _GROUP): self._group,
+            ("DELETE", _GROUP): self._delete_group,
+            ("POST", _GROUP + "/update-config"): self._resize_group,
+            ("GET", "/addons/supported-versions"): self._add_on_versions,
+            ("POST", _CLUSTER + "/addons"): self._create_add_on,
+            **self._reading("addon", "/addons", self.add_ons),
+            ("POST", _CLUSTER + "/access-entries"): self._create_entry,
+            **self._reading("accessEntry", "/access-entries", self.entries),
+            ("POST", _ENTRY + "/access-policies"): self._associate,
+            ("GET", _ENTRY + "/access-policies"): self._associated,
+            ("DELETE", _ENTRY + "/access-policies/(.+)"): self._disassociate,
+            ("POST", _CLUSTER + "/pod-identity-associations"): self._create_identity,
+            **self._reading("association", "/pod-identity-associations", self.identities),
+        }
+
+    def answer(self, request, region):
+        self._request, self._region = request, region
+        self._body = json.loads(request.get_data() or "{}")
+        path = request.environ["RAW_URI"].partition("?")[0]
+        try:
+            for (method, pattern), handler in self._routes.items():
+                if method == request.method and (found := re.fullmatch(pattern, path)):
+                    return Response(json.dumps(handler(*map(unquote, found.groups()))))
+            return Response(json.dumps(self._ask_moto()))
+        except Refusal as refusal:
+            return refusal.response
+
+    def is_admin(self, cluster, principal):
+        return any(arn.endswith(ADMIN_POLICY) for arn in self.policies[cluster, principal])
+
+    def _ask_moto(self):
+        request = self._request
+        answer = self._moto.open(
+            request.full_path,
+            method=request.method,
+            headers=list(request.headers),
+            data=request.get_data(),
+        )
+        if answer.status_code >= 300:
+            kind = answer.headers.get("X-Amzn-Errortype", "InvalidRequestException")
+            raise Refusal(answer.text, kind, 404 if answer.status_code == 404 else 400)
+        return json.loads(answer.text)
+
+    def _reading(self, noun, path, table):
+        pattern = f"{_CLUSTER}{path}/([^/]+)"
+        return {
+            ("GET", pattern): lambda *key: {noun: table[key]},
+            ("DELETE", pattern): lambda *key: {noun: table.remove(key)},
+        }
+
+    def _create_cluster(self):
+        ec2, name = self._client("ec2", self._region), self._body["name"]
+        network = self._body["resourcesVpcConfig"]
+        subnets = ec2.describe_subnets(SubnetIds=network["subnetIds"])["Subnets"]
+        if len({subnet["AvailabilityZoneId"] for subnet in subnets}) < 2:
+            raise Refusal("Subnets specified must be in at least two different AZs")
+        vpc = subnets[0]["VpcId"]
+        group = ec2.create_security_group(
+            GroupName=f"eks-cluster-sg-{name}", Description="Made by EKS", VpcId=vpc
+        )
+        network = {**network, "vpcId": vpc, "clusterSecurityGroupId": group["GroupId"]}
+        extras = {
+            "endpoint": self._kube.url,
+            "certificateAuthority": {"data": self._kube.ca_data},
+            "accessConfig": self._body["accessConfig"],
+            "resourcesVpcConfig": network,
+        }
+        self.clusters.add(name, extras)
+        return self._cluster(name)
+
+    def _cluster(self, name):
+        return {"cluster": self._ask_moto()["cluster"] | self.clusters[name]}
+
+    def _delete_cluster(self, name):
+        self._ask_moto()
+        group = self.clusters.remove(name)["resourcesVpcConfig"]["clusterSecurityGroupId"]
+        self._client("ec2", self._region).delete_security_group(GroupId=group)
+        # Told that it is gone already, the provider skips a wait of a minute.
+        raise _not_found(name)
+
+    def _create_group(self, cluster):
+        body, name = self._body, self._body["nodegroupName"]
+        if (cluster, "vpc-cni") not in self.add_ons:
+            raise Refusal("Instances failed to join the kubernetes cluster: there is no CNI")
+        _check_sizes(body["scalingConfig"])
+        tags = {"eks:cluster-name": cluster, "eks:nodegroup-name": name}
+        scaling_group = f"eks-{name}-{uuid4()}"
+        self._client("autoscaling", self._region).create_auto_scaling_group(
+            AutoScalingGroupName=scaling_group,
+            MinSize=0,
+            MaxSize=0,
+            LaunchTemplate={"LaunchTemplateId": body["launchTemplate"]["id"], "Version": "$Latest"},
+            VPCZoneIdentifier=",".join(body["subnets"]),
+            Tags=[{"Key": key, "Value": value} for key, value in tags.items()],
+        )
+        extras = {
+            "resources": {"autoScalingGroups": [{"name": scaling_group}]},
+            "updateConfig": body.get("updateConfig", {"maxUnavailable": 1}),
+            "scalingConfig": body["scalingConfig"],
+            # moto invents these three.
+            "instanceTypes": body.get("instanceTypes"),
+            "remoteAccess": None,
+            "diskSize": None,
+        }
+        self.groups.add((cluster, name), extras)
+        return self._group(cluster, name)
+
+    def _group(self, *key):
+        return {"nodegroup": self._ask_moto()["nodegroup"] | self.groups[key]}
+
+    def _resize_group(self, *key):
+        sizes = self.groups[key]["scalingConfig"] | self._body.get("scalingConfig", {})
+        _check_sizes(sizes)
+        self._ask_moto()
+        self.groups[key]["scalingConfig"] = sizes
+        return _UPDATE
+
+    def _delete_group(self, *key):
+        answer = self._ask_moto()
+        (scaling_group,) = self.groups.remove(key)["resources"]["autoScalingGroups"]
+        autoscaling = self._client("autoscaling", self._region)
+        autoscaling.delete_auto_scaling_group(AutoScalingGroupName=scaling_group["name"])
+        return answer
+
+    def _add_on_versions(self):
+        name, version = (self._request.args[key] for key in ("addonName", "kubernetesVersion"))
+        fits = [{"clusterVersion": version, "defaultVersion": True}]
+        versions = [{"addonVersion": f"v{version}.0-eksbuild.1", "compatibilities": fits}]
+        return {"addons": [{"addonName": name, "addonVersions": versions}]}
+
+    def _create_add_on(self, cluster):
+        name = self._body["addonName"]
+        if name == "coredns" and all(owner != cluster for owner, _ in self.groups):
+            raise Refusal("InsufficientNumberOfReplicas: there is no node to run on")
+        add_on = {**self._made(cluster, "addonArn"), "status": "ACTIVE"}
+        return {"addon": self.add_ons.add((cluster, name), add_on)}
+
+    def _create_entry(self, cluster):
+        principal = self._body["principalArn"]
+        entry = {"username": principal, **self._made(cluster, "accessEntryArn")}
+        return {"accessEntry": self.entries.add((cluster, principal), entry)}
+
+    def _associate(self, cluster, principal):
+        policy = self._body["policyArn"]
+        self.policies[cluster, self.entries[cluster, principal]["principalArn"]][policy] = (
+            self._body
+        )
+        return {"associatedAccessPolicy": self._body}
+
+    def _associated(self, *key):
+        return {"associatedAccessPolicies": list(self.policies[key].values())}
+
+    def _disassociate(self, cluster, principal, policy):
+        del self.policies[cluster, principal][policy]
+        return {}
+
+    def _create_identity(self, cluster):
+        identity = {
+            **self._made(cluster, "associationArn"),
+            "associationId": f"a-{uuid4().hex}",
+            "disableSessionTags": False,
+        }
+        return {"association": self.identities.add((cluster, identity["associationId"]), identity)}
+
+    def _made(self, cluster, arn_field):
+        if cluster not in self.clusters:
+            raise _not_found(cluster)
+        arn = f"arn:aws:eks:{self._region}:123456789012:item/{cluster}/{uuid4()}"
+        return {
+            **self._body,
+            "clusterName": cluster,
+            arn_field: arn,
+            "createdAt": 1,
+            "modifiedAt": 1,
+        }
+
+
+def _check_sizes(sizes):
+    least, desired, most = (sizes[f"{name}Size"] for name in ("min", "desired", "max"))
+    if not least <= desired <= most or most < 1:
+        raise Refusal(f"Sizes must keep min <= desired <= max and 1 <= max: {sizes}")

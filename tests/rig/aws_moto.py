@@ -1,0 +1,87 @@
+"""What moto's EC2 and FSx lack, as patches."""
+
+from contextlib import ExitStack
+from unittest import mock
+
+from moto.core.responses import ActionResult, EmptyResult
+from moto.ec2.exceptions import EC2ClientError
+from moto.ec2.models import ec2_backends
+from moto.ec2.models.security_groups import SecurityGroupRule
+from moto.ec2.responses import EC2Response
+from moto.fsx.exceptions import FileSystemNotFound
+from moto.fsx.models import FileSystem, FSxBackend
+
+MOUNT_NAME = "k3jq7bmv"
+
+
+def patches():
+    stack = ExitStack()
+    for owner, name, new in [
+        (EC2Response, "create_placement_group", _create_placement_group),
+        (EC2Response, "describe_placement_groups", _describe_placement_groups),
+        (EC2Response, "delete_placement_group", _delete_placement_group),
+        (SecurityGroupRule, "description", property(_rule_description)),
+        (FileSystem, "to_dict", _file_system),
+        (FSxBackend, "delete_file_system", _delete_file_system),
+    ]:
+        stack.enter_context(mock.patch.object(owner, name, new, create=True))
+    return stack
+
+
+def _placement_groups(response):
+    return vars(response.ec2_backend).setdefault("placement_groups", {})
+
+
+def _create_placement_group(self):
+    name = self._get_param("GroupName")
+    tags = self._parse_tag_specification().get("placement-group", {})
+    group = _placement_groups(self)[name] = {
+        "GroupName": name,
+        "GroupId": f"pg-{name}",
+        "State": "available",
+        "Strategy": self._get_param("Strategy"),
+        "Tags": [{"Key": key, "Value": value} for key, value in tags.items()],
+    }
+    return ActionResult({"PlacementGroup": group})
+
+
+def _describe_placement_groups(self):
+    groups = _placement_groups(self)
+    names = self._get_param("GroupNames", []) or list(groups)
+    if unknown := set(names) - groups.keys():
+        raise EC2ClientError("InvalidPlacementGroup.Unknown", f"{unknown} is unknown")
+    return ActionResult({"PlacementGroups": [groups[name] for name in names]})
+
+
+def _delete_placement_group(self):
+    del _placement_groups(self)[self._get_param("GroupName")]
+    return EmptyResult()
+
+
+def _rule_description(self):
+    return (self.ip_range or self.source_group).get("Description")
+
+
+_moto_file_system = FileSystem.to_dict
+
+
+def _file_system(self):
+    ec2 = ec2_backends[self.backend.account_id][self.backend.region_name]
+    subnet = ec2.get_subnet(self.subnet_ids[0])
+    if not hasattr(self, "interface"):
+        self.interface = ec2.create_network_interface(subnet, "", group_ids=self.security_group_ids)
+    lustre = {"DataCompressionType": "NONE", **(self.lustre_configuration or {})}
+    return _moto_file_system(self) | {
+        "Lifecycle": "AVAILABLE",
+        "FileSystemTypeVersion": "2.15",
+        "VpcId": subnet.vpc_id,
+        "NetworkInterfaceIds": [self.interface.id],
+        "LustreConfiguration": {**lustre, "MountName": MOUNT_NAME},
+    }
+
+
+def _delete_file_system(self, file_system_id, **_):
+    interface = self.file_systems.pop(file_system_id).interface
+    interface.ec2_backend.delete_network_interface(interface.id)
+    # Told that it is gone already, the provider skips a wait of ten minutes.
+    raise FileSystemNotFound(file_system_id)

@@ -1,0 +1,31 @@
+"""EKS blueprints for tests, and their Terraform."""
+
+import json
+
+from blueprints import Ec2Pool, P5Blueprint, TrainiumBlueprint
+from generators.terraform.engine import library
+
+
+def pool(instance_type, name="main", **fields):
+    size = {} if "max_nodes" in fields else {"nodes": 2}
+    return Ec2Pool(name=name, instance_type=instance_type, **{"zone": "use2-az1", **size, **fields})
+
+
+def cluster_of(*pools, **fields):
+    kind = TrainiumBlueprint if pools[0].instance_type.startswith("trn") else P5Blueprint
+    base = {"name": "lab", "region": "us-east-2", "kubernetes_version": "1.35"}
+    return kind(pools=pools, **base | fields)
+
+
+def synthesized(folder, *blueprints, extend=None):
+    """Puts the blueprints in one stack, whose folder is `folder/stacks/stack`."""
+    from generators.terraform import EksCluster
+
+    cdktf = library("cdktf")
+    app = cdktf.App(outdir=str(folder))
+    stack = cdktf.TerraformStack(app, "stack")
+    clusters = [EksCluster(stack, blueprint.name, blueprint) for blueprint in blueprints]
+    if extend:
+        extend(stack, *clusters)
+    app.synth()
+    return json.loads((folder / "stacks/stack/cdk.tf.json").read_text())
