@@ -132,7 +132,8 @@ class ByKind:
         choices = []
         for kind, model in self.models.items():
             model.model_rebuild()
-            fields = handler(model.__pydantic_core_schema__)
+            # Only a nested schema is given a shared definition and referred to.
+            fields = handler(core_schema.list_schema(model.__pydantic_core_schema__))["items"]
             choices.append(fields if model is self.default else {**fields, "required": ["kind"]})
             if not any(field.is_required() for field in model.model_fields.values()):
                 choices.append({"const": kind})

@@ -8,7 +8,17 @@ import click
 
 from clusterfit.errors import InputError
 
-COMMANDS = ("check", "describe", "diff", "export", "init", "preflight", "snapshot", "synth")
+COMMANDS = (
+    "check",
+    "describe",
+    "diff",
+    "export",
+    "init",
+    "preflight",
+    "schema",
+    "snapshot",
+    "synth",
+)
 
 
 class _Commands(click.Group):

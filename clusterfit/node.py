@@ -7,7 +7,15 @@ import subprocess
 from clusterfit.errors import InputError
 
 _OLDEST = 20
-_INSTALL = "install Node 22, the one version that the CDKTF CLI also runs on"
+
+
+class NodeError(InputError):
+    def __init__(self, found: str) -> None:
+        # Node 22 is the one version that both the library and the CDKTF CLI support.
+        super().__init__(f"synthesis needs Node {_OLDEST} or later, and {found}", "install Node 22")
+
+    def __str__(self) -> str:
+        return f"error: {self.cause}: {self.fix}"
 
 
 def require_node() -> None:
@@ -16,12 +24,9 @@ def require_node() -> None:
         command = [os.environ.get("JSII_NODE", "node"), "--version"]
         printed = subprocess.run(command, capture_output=True, text=True, check=False).stdout
     except OSError:
-        raise InputError(
-            "synthesis needs Node 22, and there is no Node on PATH", _INSTALL
-        ) from None
+        raise NodeError("there is none on PATH") from None
     version = re.match(r"v(\d+)\.\S*", printed)
     if not version or int(version[1]) < _OLDEST:
-        found = f"Node {version[0]}" if version else "a node that does not run"
-        raise InputError(f"synthesis needs Node 22 (or {_OLDEST}), and found {found}", _INSTALL)
+        raise NodeError(f"found {version[0]}" if version else "the one on PATH does not run")
     for banner in ("DEPRECATED", "END_OF_LIFE", "UNTESTED"):
-        os.environ.setdefault(f"JSII_SILENCE_WARNING_{banner}_NODE_VERSION", "1")
+        os.environ.setdefault(f"JSII_SILENCE_WARNING_{banner}_NODE_VERSION", version[1])

@@ -57,10 +57,7 @@ def _cluster_tables(cluster: Cluster) -> list[Table]:
         (claim.name, claim.namespace, claim.kind or "-", "read" if claim.read_only else "write")
         for claim in cluster.claims or ()
     ]
-    jobs = [
-        (p.job.name, p.kind.rpartition("/")[2], p.pool.declared, p.queue.name, str(p.nodes))
-        for p in cluster.jobs
-    ]
+    jobs = [(p.job.name, p.kind, p.pool.declared, p.queue.name, str(p.nodes)) for p in cluster.jobs]
     return [
         Table("Pools", ("Pool", "Machine", "Nodes", "Chips", "EFA", "CPU", "Memory"), pools),
         Table("Queues", ("Queue", "Scheduler", "Namespace", "Weight", "Most chips"), queues),

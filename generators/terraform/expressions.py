@@ -51,7 +51,8 @@ def attribute(value: object) -> Any:
     if isinstance(value, Expr):
         return f"${{{value.code}}}"
     if isinstance(value, str):
-        return _escape(value)
+        # Terraform stops reading escapes at a bare carriage return.
+        return attribute(Expr(code(value))) if "\r" in value else _escape(value)
     if isinstance(value, Mapping):
         return {_key(key): attribute(item) for key, item in value.items() if item is not None}
     if isinstance(value, list | tuple):
@@ -71,7 +72,7 @@ def _escape(text: str) -> str:
 def _key(key: str) -> str:
     # Terraform takes "//" for a comment, and jsii takes its own prefix for a reference.
     special = key == "//" or key.startswith(("$jsii", "__proto__"))
-    return f"${{{code(key)}}}" if special else _escape(key)
+    return str(attribute(Expr(code(key)) if special else key))
 
 
 def _holds_expression(value: object) -> bool:

@@ -1,0 +1,16 @@
+"""`clusterfit schema`."""
+
+import click
+
+from clusterfit.reference import schema_text
+
+
+@click.command()
+def schema() -> None:
+    """Print the JSON Schema of YAML and JSON blueprints, for editors.
+
+    \b
+    Example:
+      clusterfit schema > blueprint.schema.json
+    """
+    click.echo(schema_text(), nl=False)

@@ -1,0 +1,114 @@
+"""The files of a new project."""
+
+import json
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import NamedTuple
+
+from blueprints.jobs import Job
+from clusterfit.errors import InputError
+from clusterfit.review import review_texts
+from clusterfit.stacks import Stack, load_stack
+from generators.jobs.stack import job_files
+
+KINDS = ("trainium", "p5", "tpu", "slurm")
+_TEMPLATES = Path(__file__).with_name("templates")
+_CDKTF = {
+    "language": "python",
+    "app": "clusterfit synth",
+    "projectId": "clusterfit",
+    "sendCrashReports": False,
+    "terraformProviders": [],
+    "terraformModules": [],
+    "context": {},
+}
+
+
+class Outcome(NamedTuple):
+    written: list[str]
+    kept: list[str]
+    advice: list[str]
+
+
+def start_project(kind: str, folder: Path) -> Outcome:
+    outcome = Outcome([], [], [])
+    stack = load_stack(_TEMPLATES / f"{kind}.py")
+    files = _files(stack)
+    try:
+        if not (folder / f"stacks/{kind}.py").exists():
+            files |= _snapshots(stack)
+    except InputError as error:
+        outcome.advice.append(f"No snapshot yet: {error.cause}. Run `pytest --snapshot-update`.")
+    for name, text in files.items():
+        (outcome.written if _create(folder / name, text) else outcome.kept).append(name)
+    if ".gitignore" in outcome.kept and not _ignores_state(folder / ".gitignore"):
+        outcome.advice.append(
+            "Add *.tfstate and *.tfstate.* to .gitignore, to keep state out of git."
+        )
+    return outcome
+
+
+def _files(stack: Stack) -> dict[str, str]:
+    kind = stack.name
+    return {
+        "cdktf.json": json.dumps(_CDKTF, indent=2) + "\n",
+        f"stacks/{kind}.py": _template(f"{kind}.py"),
+        **_first_job(stack),
+        f"tests/test_{kind}.py": _template("test.txt").replace("STACK", kind),
+        "pytest.ini": "[pytest]\ntestpaths = tests\n",
+        "requirements.txt": f"{_requirement()}\n",
+        ".github/workflows/clusterfit.yml": _template("workflow.yml"),
+        ".gitignore": _template("gitignore.txt"),
+    }
+
+
+def _template(name: str) -> str:
+    return (_TEMPLATES / name).read_text(encoding="utf-8")
+
+
+def _first_job(stack: Stack) -> dict[str, str]:
+    """A job for the user to edit, which fits."""
+    image = "docker.io/library/python:3.12"
+    job = Job(name="hello", image=image, command=["python3", "-c", "print('hello')"])
+    files = job_files(stack.declared().model_copy(update={"jobs": [job]}))
+    own = {name: files[name] for name in ("hello.yaml", "hello.sbatch") if name in files}
+    return {f"jobs/{stack.name}/{name}": text for name, text in own.items()}
+
+
+def _snapshots(stack: Stack) -> dict[str, str]:
+    """Where the plugin's `snapshot_stack` looks for them."""
+    stem = f"tests/__snapshots__/test_{stack.name}/test_stack_is_unchanged"
+    return {f"{stem}[{part}].txt": text for part, text in review_texts(stack).items()}
+
+
+def _requirement() -> str:
+    """This very installation, by the address that it was installed from."""
+    installed = distribution("clusterfit")
+    source = json.loads(installed.read_text("direct_url.json") or "{}")
+    if repository := source.get("vcs_info"):
+        return f"clusterfit[test] @ {repository['vcs']}+{source['url']}@{repository['commit_id']}"
+    if source:
+        advice = (
+            "# CI cannot reach a path on your machine: put clusterfit's git+https:// address here."
+        )
+        local = f"{advice}\n" if source["url"].startswith("file:") else ""
+        return f"{local}clusterfit[test] @ {source['url']}"
+    return f"clusterfit[test]=={installed.version}"
+
+
+def _create(path: Path, text: str) -> bool:
+    """Writes a file, unless something is there already."""
+    if path.exists() or path.is_symlink():
+        return False
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8", newline="") as file:
+            file.write(text)
+    except OSError as error:
+        cause = f"cannot write here: {error.strerror}"
+        raise InputError(cause, "choose another folder", str(error.filename or path)) from None
+    return True
+
+
+def _ignores_state(gitignore: Path) -> bool:
+    return gitignore.is_file() and b"tfstate" in gitignore.read_bytes()

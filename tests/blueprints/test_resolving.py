@@ -1,0 +1,67 @@
+import pytest
+
+from blueprints import Ec2Pool, Existing, FsxScratch, Job, P5Blueprint, Queue
+from blueprints.cluster import JOBSET, VOLCANO_JOB, Claim
+from blueprints.quantities import amount, quantity
+
+JOB = Job(name="train", image="example.com/train:1", command="python train.py", nodes=2)
+
+
+def resolved(**fields):
+    pool = Ec2Pool(name="h100", instance_type="p5.48xlarge", zone="use2-az1", nodes=4)
+    base = {"name": "lab", "region": "us-east-2", "kubernetes_version": "1.35", "pools": [pool]}
+    return P5Blueprint(**base | fields).resolve()
+
+
+def test_an_empty_list_of_jobs_gives_none_and_no_operator():
+    cluster = resolved(jobs=[])
+    assert cluster.jobs == ()
+    assert cluster.kinds == {VOLCANO_JOB, "scheduling.volcano.sh/PodGroup"}
+
+
+def test_what_a_job_needs_is_installed():
+    cluster = resolved(jobs=[JOB], scheduler="kueue")
+    assert cluster.kinds == {JOBSET}
+    assert cluster.jobs[0].address(1) == "train-worker-0-1.train"
+
+
+def test_examples_go_to_the_largest_queue_and_stay_within_its_cap():
+    queues = [Queue(name="a", max_accelerators=8), Queue(name="b", max_accelerators=16)]
+    jobs = resolved(queues=queues).jobs
+    assert {placed.queue.name for placed in jobs} == {"b"}
+    assert max(placed.nodes for placed in jobs) == 2
+
+
+def test_pausing_changes_only_the_flag():
+    assert resolved(paused=True)._replace(paused=False) == resolved()
+
+
+def test_claims_reach_only_the_volumes_queues():
+    cluster = resolved(
+        queues=[Queue(name="a", namespace="team"), Queue(name="b")],
+        volumes=[FsxScratch(name="data", size_gib=1200, queues=["a"])],
+        existing=Existing(claims=["b/old"]),
+    )
+    assert cluster.claims == (Claim("team", "data", "fsx-scratch", True), Claim("b", "old"))
+
+
+@pytest.mark.parametrize(
+    ("resource", "text", "number"),
+    [
+        ("cpu", "127610m", 127610),
+        ("cpu", "1.5", 1500),
+        ("cpu", "100u", 1),
+        ("memory", "1.5Gi", 3 * 2**29),
+        ("memory", "1G", 10**9),
+        ("memory", "1e3", 1000),
+        ("memory", "1E", 10**18),
+        ("memory", "1500m", 2),
+        ("memory", "1GB", None),
+        ("memory", "Gi", None),
+        ("memory", "-1", None),
+    ],
+)
+def test_quantities(resource, text, number):
+    assert amount(resource, text) == number
+    if number:
+        assert amount(resource, quantity(resource, number)) == number
