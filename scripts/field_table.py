@@ -26,6 +26,8 @@ NAMED = {
     "PodSpec": {"containers", "nodeSelector"},
     "JobSpec": {"parallelism", "completionMode"},
 }
+# The schema requires these, but a webhook fills them in before it is applied.
+DEFAULTED = {"rules": {"name"}}
 Schema = dict[str, Any]
 
 
@@ -52,6 +54,7 @@ class Table:
         if name in NAMED and name in self.types:
             return name
         required = {key for key in schema.get("required", ()) if "default" not in properties[key]}
+        required -= DEFAULTED.get(name, set())
         fields = {
             key: "!" * (key in required) + self.type_of(value, key)
             for key, value in properties.items()

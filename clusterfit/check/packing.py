@@ -35,27 +35,28 @@ def per_node(size: Size, room: Size) -> int:
 
 def packs(demands: Sequence[Demand], nodes: Nodes) -> bool | None:
     """Whether some assignment holds every pod. None if that could not be settled quickly."""
-    merged = _merged(demands)
-    if _first_fit(merged, nodes):
+    sorts = merged(demands)
+    if _first_fit(sorts, nodes):
         return True
-    if most_placed(merged, nodes) < sum(demand.pods for demand in merged):
+    if most_placed(sorts, nodes) < sum(demand.pods for demand in sorts):
         return False
-    return _Search(merged).run(nodes)
+    return _Search(sorts).run(nodes)
 
 
 def most_placed(demands: Sequence[Demand], nodes: Nodes) -> int:
     """A number of pods that no assignment exceeds."""
-    merged = _merged(demands)
-    left_over = sum(max(0, demand.pods - places(demand, nodes)) for demand in merged)
-    for demand in merged:
-        rivals = sum(other.pods for other in merged if _at_least_as_hard(other, demand))
+    sorts = merged(demands)
+    left_over = sum(max(0, demand.pods - places(demand, nodes)) for demand in sorts)
+    for demand in sorts:
+        rivals = sum(other.pods for other in sorts if _at_least_as_hard(other, demand))
         left_over = max(left_over, rivals - places(demand, nodes))
-    if _overdrawn(merged, nodes):
+    if _overdrawn(sorts, nodes):
         left_over = max(left_over, 1)
-    return sum(demand.pods for demand in merged) - left_over
+    return sum(demand.pods for demand in sorts) - left_over
 
 
-def _merged(demands: Sequence[Demand]) -> list[Demand]:
+def merged(demands: Sequence[Demand]) -> list[Demand]:
+    """One demand for all the pods that are alike."""
     counts: Counter[tuple[Size, frozenset[int]]] = Counter()
     for size, pools, pods in demands:
         counts[size, pools] += pods

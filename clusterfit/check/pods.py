@@ -8,7 +8,7 @@ from clusterfit.inputs.documents import Block, Map
 NODE_NAME = "metadata.name"
 
 _WHOLE_NUMBER = re.compile("[-+]?[0-9]{1,18}")
-_UNFILLED = re.compile(r"\$\{?[A-Za-z_]|\{\{|<[A-Za-z][\w .-]*+>")
+_UNFILLED = re.compile(r"\$\{?[A-Za-z_]|\{\{|<[A-Za-z][\w .-]*+>|PLACEHOLDER")
 
 
 def is_unknown(text: str) -> bool:

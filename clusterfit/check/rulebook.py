@@ -17,6 +17,6 @@ FAMILIES = {
     "Files and fields": (*sources.RULES, FIELD_UNKNOWN, *pod_spec.RULES, *names.RULES),
     "Admission": (*references.RULES, *queues.RULES),
     "Placement": (*placement.RULES, *gang.RULES, *gang_members.RULES),
-    "Fabric, TPU shape and launch": tuple(getattr(runtime, "RULES", ())),
+    "Fabric, TPU shape and launch": runtime.RULES,
 }
 RULES = tuple(rule for family in FAMILIES.values() for rule in family)

@@ -1,5 +1,6 @@
 """From the paths that a user gives to parsed documents, whatever shape the files are in."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -117,9 +118,10 @@ def sources(paths: Iterable[str]) -> list[Source]:
             if not files:
                 cause = "the folder holds no YAML, JSON or sbatch file"
                 raise InputError(cause, "name the job files themselves", path)
-            found |= {file: Source(file, named=False) for file in files if file not in found}
+            for file in files:
+                found.setdefault(os.path.normpath(file), Source(file, named=False))
         else:
-            found[path] = Source(path, named=True)
+            found[os.path.normpath(path)] = Source(path, named=True)
     return list(found.values())
 
 

@@ -128,6 +128,9 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str) -> InputErr
     if error.context_mark and (mark is None or mark.line >= len(lines)):
         mark = error.context_mark
     index = min(mark.line if mark else 0, len(lines) - 1)
+    # libyaml looks ahead, and some releases then meet a limit of their own before ours.
+    if "nesting depth" in str(error.problem):
+        return _too_deep(file, index + 1)
     cause = f"this is not valid YAML or JSON: {error.problem}"
     if error.context and error.context_mark:
         cause += f", {error.context} from line {error.context_mark.line + 1}"
@@ -135,6 +138,11 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str) -> InputErr
     if indent.strip(" "):
         return InputError(cause, "indent with plain spaces only, not tabs", file, index + 1)
     return InputError(cause, "check the indentation, quotes and brackets here", file, index + 1)
+
+
+def _too_deep(file: str, line: int) -> InputError:
+    cause = f"values are nested deeper than the limit of {MAX_DEPTH} levels"
+    return InputError(cause, "flatten the document", file, line)
 
 
 class _Anchored(NamedTuple):
@@ -263,8 +271,7 @@ class _Builder:
         if depth > self._deepest:
             self._deepest = depth
             if depth > MAX_DEPTH:
-                cause = f"values are nested deeper than the limit of {MAX_DEPTH} levels"
-                raise InputError(cause, "flatten the document", self._file, line)
+                raise _too_deep(self._file, line)
 
     def _too_large(self, line: int) -> InputError:
         cause = (

@@ -1,5 +1,6 @@
 """Whether all the pods that must run together can, on the nodes that there can be."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from blueprints.cluster import Pool
@@ -7,7 +8,7 @@ from blueprints.faults import listed
 from clusterfit.check.capacity import Capacity
 from clusterfit.check.context import Context
 from clusterfit.check.findings import Finding, Result, Rule, Unchecked
-from clusterfit.check.packing import Demand, most_placed, packs, per_node, places
+from clusterfit.check.packing import Demand, merged, most_placed, packs, per_node, places
 from clusterfit.check.pods import Text
 from clusterfit.check.queueing import Gang, gangs, wanted
 from clusterfit.check.workload import PodSet, Workload
@@ -69,12 +70,7 @@ def _some(number: int, noun: str) -> str:
 def _tightest(demands: list[Demand], capacity: Capacity) -> Demand:
     """The pods that are furthest from having room, with all that are just like them."""
     nodes = capacity.nodes()
-    alike = {
-        demand[:2]: sum(other.pods for other in demands if other[:2] == demand[:2])
-        for demand in {demand._replace(pods=0) for demand in demands if demand.pods}
-    }
-    merged = sorted(Demand(*key, pods) for key, pods in alike.items())
-    return min(merged, key=lambda demand: places(demand, nodes) / demand.pods)
+    return min(merged(demands), key=lambda demand: places(demand, nodes) / demand.pods)
 
 
 def _sizes(pools: list[Pool], capacity: Capacity) -> str:
@@ -146,11 +142,15 @@ def _exclusive(gang: Gang, capacity: Capacity, context: Context) -> Iterator[Res
     teams: dict[str, Text] = {
         pods.team: pods.exclusive_topology for pods in gang.pod_sets if pods.exclusive_topology
     }
+    by_team: dict[str, list[tuple[PodSet, Demand]]] = defaultdict(list)
+    one_copy = capacity.demands([pods.count.value or 1 for pods in gang.pod_sets])
+    for pods, demand in zip(gang.pod_sets, one_copy, strict=True):
+        by_team[pods.team] += [(pods, demand)] if wanted(pods) else []
     taken: dict[tuple[str, frozenset[int]], int] = {}
     for team, key in teams.items():
-        members = [pods for pods in gang.pod_sets if pods.team == team and wanted(pods)]
-        counts = [(pods.count.value or 1) * (pods in members) for pods in gang.pod_sets]
-        demands = [demand for demand in capacity.demands(counts) if demand.pods]
+        members = [pods for pods, _ in by_team[team]]
+        demands = [demand for _, demand in by_team[team]]
+        size = sum(demand.pods for demand in demands)
         among = frozenset[int]().union(*(demand.pools for demand in demands))
         domains = capacity.domains(key.value, among) if members else []
         if domains is None:
@@ -162,7 +162,7 @@ def _exclusive(gang: Gang, capacity: Capacity, context: Context) -> Iterator[Res
             members[0].copies.value or 1
         )
         if copies > free:
-            yield _too_few_domains(members[0], key, copies, free, sum(counts), context)
+            yield _too_few_domains(members[0], key, copies, free, size, context)
 
 
 def _too_few_domains(

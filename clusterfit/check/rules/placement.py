@@ -107,13 +107,13 @@ def _without(fit: Fit, absent: list[str]) -> Fit:
 
 def _distance(fit: Fit) -> tuple[bool, int, int, int]:
     lacking = sum(name not in fit.pool.allocatable for name in fit.short)
-    return not fit.selected, lacking, len(fit.unmet), len(fit.untolerated) + len(fit.short)
+    return not fit.selected, lacking, len(fit.unmet), bool(fit.untolerated) + bool(fit.short)
 
 
 def _reasons(fits: Iterable[Fit]) -> str:
     by_reason: dict[str, dict[str, None]] = {}
     for fit in fits:
-        by_reason.setdefault(_reason(fit), {})[fit.pool.declared or fit.pool.name] = None
+        by_reason.setdefault(_reason(fit), {})[fit.pool.name] = None
     parts = [f"{listed(pools, 4)} {reason}" for reason, pools in by_reason.items()]
     rest = [f"and {len(parts) - _MOST_REASONS} more"] * (len(parts) > _MOST_REASONS)
     return "; ".join(parts[:_MOST_REASONS] + rest)
@@ -123,6 +123,8 @@ def _reason(fit: Fit) -> str:
     if not fit.selected:
         labels = (_label(fit.pool, key) for key in dict.fromkeys(each.key for each in fit.unmet))
         return "has " + " and ".join(labels) if fit.unmet else "matches no empty affinity term"
+    if lacking := [name for name in fit.short if not fit.pool.allocatable.get(name)]:
+        return f"has no {' or '.join(lacking)}"
     taints = (f"the taint {_taint(taint)}" for taint in fit.untolerated)
     return "has " + " and ".join([*taints, *(_room(fit.pool, name) for name in fit.short)])
 
@@ -134,8 +136,6 @@ def _label(pool: Pool, key: str) -> str:
 
 
 def _room(pool: Pool, name: str) -> str:
-    if not pool.allocatable.get(name):
-        return f"no {name}"
     return f"{quantity(name, pool.room(name))} {name} for jobs on each node"
 
 

@@ -1,0 +1,42 @@
+"""Write the rule reference from the rules themselves.
+
+Usage: python scripts/rule_reference.py > docs/rules.md
+"""
+
+import sys
+from collections.abc import Iterator
+
+from clusterfit.check import rulebook, slurm
+from clusterfit.check.findings import Rule
+
+INTRODUCTION = """\
+# Rules
+
+<!-- Generated: python scripts/rule_reference.py > docs/rules.md -->
+
+Each finding of `clusterfit check` ends with one of these ids. They do not change between releases.
+[Checking jobs](checking.md) says how to run the command and how to silence a finding.
+"""
+
+
+def paragraphs(rule: Rule, lead: str = "") -> Iterator[str]:
+    yield lead + rule.summary
+    source = f"<{rule.source}>" if rule.source.startswith("https://") else rule.source
+    yield f"- Repair: {rule.repair}\n- Source: {source}"
+
+
+def reference() -> str:
+    shared = {rule.id for rule in rulebook.RULES}
+    own = tuple(rule for rule in slurm.RULES if rule.id not in shared)
+    parts = [INTRODUCTION.rstrip()]
+    for family, rules in {**rulebook.FAMILIES, "Slurm": own}.items():
+        parts.append(f"## {family}")
+        for rule in rules:
+            parts += f"### {rule.id}", *paragraphs(rule)
+            for twin in (each for each in slurm.RULES if each.id == rule.id and each is not rule):
+                parts += paragraphs(twin, "On Slurm: ")
+    return "\n\n".join(parts) + "\n"
+
+
+if __name__ == "__main__":
+    sys.stdout.write(reference())

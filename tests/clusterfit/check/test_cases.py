@@ -1,0 +1,75 @@
+"""The acceptance table, the generated examples and the references, through the public surface."""
+
+import csv
+import json
+import re
+
+import pytest
+from click.testing import CliRunner
+
+from clusterfit.check import check_paths, rulebook, slurm
+from clusterfit.cli import main
+from clusterfit.inputs import documents, text
+from clusterfit.stacks import load_stack
+from generators.jobs import write_jobs
+from scripts import field_table, rule_reference
+from tests.clusterfit.check.support import CASES
+from tests.rig.tools import ROOT, shared_folder
+
+ROWS = list(csv.DictReader((CASES / "cases.tsv").read_text().splitlines(), delimiter="\t"))
+STACKS = [*sorted((ROOT / "stacks").glob("*.py")), *sorted((CASES / "blueprints").iterdir())]
+
+
+@pytest.mark.parametrize("row", ROWS, ids=lambda row: row["job"])
+def test_case(row):
+    paths = [str(CASES / "blueprints" / row["blueprint"]), str(CASES / "jobs" / row["job"])]
+    options = row["options"].split() if row["options"] != "-" else []
+    done = CliRunner().invoke(main, ["check", *paths, "--format", "json", *options])
+
+    report = json.loads(done.stdout)
+    assert (done.exit_code, report["checked"]) == (int(row["expect"] == "error"), 1), report
+    if row["expect"] != "fits":
+        finding = next(each for each in report["findings"] if each["rule"] == row["rule"])
+        assert finding["severity"] == row["expect"]
+        assert row["mentions"] in finding["message"] + finding["fix"]
+        assert finding["line"] and finding["fix"]
+
+
+@pytest.mark.parametrize("path", STACKS, ids=lambda path: path.name)
+def test_generated_examples_have_no_finding(path, tmp_path):
+    stack = load_stack(path)
+    written = write_jobs(stack.blueprint, tmp_path / "jobs")
+    jobs = [each for each in written if each.suffix in (".yaml", ".sbatch")]
+
+    report = check_paths(jobs, stack.cluster)
+
+    assert report.findings == ()
+    assert report.checked >= len(stack.cluster.jobs)
+
+
+def test_the_rule_reference_is_current():
+    assert (ROOT / "docs/rules.md").read_text() == rule_reference.reference()
+
+
+@pytest.mark.parametrize("rules", [rulebook.RULES, slurm.RULES], ids=["kubernetes", "slurm"])
+def test_every_rule_has_an_id_of_its_own_a_repair_a_source_and_a_test(rules):
+    tests = "".join(path.read_text() for path in CASES.parent.rglob("test_*.py"))
+    tests += (CASES / "cases.tsv").read_text()
+    assert len({rule.id for rule in rules}) == len(rules)
+    for rule in rules:
+        assert re.fullmatch("[a-z]+(-[a-z]+)*", rule.id)
+        assert rule.summary and rule.repair and rule.source
+        assert rule.id in tests or rule.id.upper().replace("-", "_") in tests
+
+
+def test_the_field_table_is_that_of_the_installed_schemas():
+    table = ROOT / "clusterfit/check/fields.json"
+    assert table.read_text() == field_table.build(shared_folder("crds"))
+
+
+def test_the_manual_states_the_limits_that_hold():
+    page = (ROOT / "docs/checking.md").read_text()
+    assert f"| {text.MAX_FILE_BYTES // 2**20} MiB |" in page
+    assert f"| {documents.MAX_DEPTH} levels |" in page
+    assert f"| {documents.MAX_VALUES:,} |" in page
+    assert f"| {documents.MAX_ALIASED_CHARACTERS // 2**20} MiB |" in page
