@@ -59,7 +59,7 @@ def chart_values(cluster: Cluster, image_mirror: str | None) -> Manifest:
 def queue_objects(cluster: Cluster) -> list[Manifest]:
     # Volcano makes `default` itself, and refuses to have it deleted.
     ours = (queue for queue in cluster.declared_queues if queue.name != VOLCANO_DEFAULT_QUEUE)
-    return [manifest(_API, "Queue", queue.name, spec=_queue_spec(queue)) for queue in ours]
+    return [manifest(_API, "Queue", queue.name, spec=_queue_spec(queue)) for queue in sorted(ours)]
 
 
 def _queue_spec(queue: ClusterQueue) -> Manifest:

@@ -1,6 +1,7 @@
 """A stand-in for the few Google APIs that a TPU stack calls, for the real provider to talk to.
 
-It keeps what it is sent and gives it back. Of GKE's own behaviour it has only what is cited here.
+It keeps what it is sent and gives it back. Of GKE's own behaviour it has only the taint and the
+label that GKE adds to a TPU pool, and what is cited below.
 """
 
 import json
@@ -86,8 +87,14 @@ class GoogleApis(ThreadingHTTPServer):
             self._get(path)
             del self.objects[path]
             return DONE
-        if method != "POST" or ":" in path:
-            return self._change(path.partition(":")[0], body)
+        if path.endswith(":setSize"):
+            pool, size = self._get(path.removesuffix(":setSize")), body.get("nodeCount", 0)
+            _check_slice_size(pool, size)
+            pool["size"] = size
+            return DONE
+        if method == "PATCH":
+            self._get(path).update(body)
+            return DONE
         return getattr(self, f"_create_{service}")(path, body)
 
     def _get(self, path):
@@ -101,16 +108,6 @@ class GoogleApis(ThreadingHTTPServer):
         pools = [body for key, body in self.objects.items() if key.startswith(f"{path}/")]
         first = {"nodeConfig": pools[0]["config"]} if pools else {}
         return {**found, "nodePools": pools, **first}
-
-    def _change(self, path, body):
-        self._get(path)
-        found = self.objects[path]
-        if "nodeCount" in body or "placementPolicy" in found:
-            _check_slice_size(found, body.get("nodeCount"))
-            found["size"] = body["nodeCount"]
-        else:
-            found.update(body)
-        return DONE
 
     def _create_compute(self, path, body):
         path = f"{path}/{body['name']}"
@@ -152,6 +149,7 @@ class GoogleApis(ThreadingHTTPServer):
         _check_slice_size(pool, size)
         if re.search(r"-\dt$", config.get("machineType", "")):
             config["taints"] = [*config.get("taints", []), TPU_TAINT]
+            config.setdefault("resourceLabels", {})["goog-gke-accelerator-type"] = "tpu"
         # GKE stores no type beside a workload policy: vllm-project/ci-infra#547.
         if pool.get("placementPolicy", {}).get("policyName"):
             pool["placementPolicy"].pop("type", None)
@@ -179,7 +177,7 @@ class GoogleApis(ThreadingHTTPServer):
 def _check_slice_size(pool, size):
     """A multi-host pool has one size: AI-Hypercomputer/xpk#751."""
     topology = pool.get("placementPolicy", {}).get("tpuTopology")
-    if topology and (size or 0) * 4 != math.prod(map(int, topology.split("x"))):
+    if topology and size * 4 != math.prod(map(int, topology.split("x"))):
         raise RefusedError(400, f"{size} is not a valid size of TPU pod slice {topology}")
 
 

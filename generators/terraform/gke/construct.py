@@ -9,6 +9,7 @@ from blueprints.cluster import Cluster
 from blueprints.examples.fuji import image_repository
 from blueprints.queues import NAMESPACE_OF
 from blueprints.tpu import TpuBlueprint
+from generators.jobs.runbook import kubeconfig_command
 from generators.manifests import Manifest, manifest
 from generators.terraform.expressions import attribute, join
 from generators.terraform.gke import access
@@ -70,7 +71,8 @@ class GkeCluster(Construct):
         for pool in blueprint.pools:
             pools.add_tpus(pool)
         _repository(resources, blueprint, facts)
-        _outputs(resources, blueprint, cluster)
+        command = kubeconfig_command(blueprint)
+        resources.output("kubeconfig_command", command, "Points kubectl at the cluster.")
 
         self.helm_provider = side.provider
         self.network = network.vpc.construct if network.vpc else None
@@ -136,9 +138,3 @@ def _repository(resources: Resources, blueprint: TpuBlueprint, facts: Cluster) -
             format="DOCKER",
             labels=blueprint.tags or None,
         )
-
-
-def _outputs(resources: Resources, blueprint: TpuBlueprint, cluster: Resource) -> None:
-    fetch = f"gcloud container clusters get-credentials {blueprint.name}"
-    command = join(f"{fetch} --location {blueprint.region} --project ", cluster["project"])
-    resources.output("kubeconfig_command", command, "Points kubectl at the cluster.")

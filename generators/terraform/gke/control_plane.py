@@ -42,7 +42,8 @@ def add_cluster(
         initial_node_count=1,
         remove_default_node_pool=True,
         node_config=system_node_config(blueprint, account),
-        lifecycle={"ignore_changes": ["node_config"]},
+        # Each pool names its own zone. A change here would copy every pool into a second one.
+        lifecycle={"ignore_changes": ["node_config", "node_locations"]},
     )
 
 

@@ -63,12 +63,14 @@ class NodePools:
 
     def add_tpus(self, declared: TpuPool) -> None:
         placement, config = self._placement(declared), self._tpu_config(declared)
+        shape = self._shape_marker(declared)
         for pool in declared.resolve(self._blueprint.name, self._blueprint.zone):
             self._add(
                 pool,
                 **self._size(pool, multi_host=placement is not None),
                 placement_policy=placement,
                 node_config=config,
+                lifecycle={"replace_triggered_by": [shape.address]},
                 # There are seldom spare TPUs to surge into.
                 upgrade_settings={"max_surge": 0, "max_unavailable": 1},
             )
@@ -87,6 +89,14 @@ class NodePools:
             **attributes,
         )
         return self.made[pool.name]
+
+    def _shape_marker(self, declared: TpuPool) -> Resource:
+        """The provider would try to change these in place, which a slice does not allow."""
+        machine, topology = declared.shape
+        fixed = [self._blueprint.zone, machine.name, topology]
+        return self._resources.add(
+            "terraform_data", f"{declared.name}_shape", triggers_replace=fixed
+        )
 
     def _size(self, pool: Pool, multi_host: bool) -> dict[str, int]:
         """GKE holds a multi-host pool to the size of its topology (AI-Hypercomputer/xpk#751), so
