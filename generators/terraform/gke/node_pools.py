@@ -79,6 +79,7 @@ class NodePools:
         self.made[pool.name] = self._resources.add(
             "google_container_node_pool",
             pool.name,
+            after=(),
             name=pool.name,
             cluster=self._cluster["id"],
             # Counts are for each zone, so there must be exactly one.
