@@ -11,22 +11,27 @@ from blueprints.names import Text
 class OnDemand(Model):
     """Machines at the list price, when the cloud has them."""
 
-    kind: Literal["on-demand"] = Field("on-demand", description="Names this class in a file.")
+    kind: Literal["on-demand"] = Field(
+        default="on-demand", description="Names this class in a file."
+    )
 
 
 class Spot(Model):
     """Cheaper machines that the cloud may take back at any time."""
 
-    kind: Literal["spot"] = Field("spot", description="Names this class in a file.")
+    kind: Literal["spot"] = Field(default="spot", description="Names this class in a file.")
 
 
 class Reservation(Model):
     """An EC2 On-Demand Capacity Reservation, or a Compute Engine reservation."""
 
-    kind: Literal["reservation"] = Field("reservation", description="Names this class in a file.")
+    kind: Literal["reservation"] = Field(
+        default="reservation", description="Names this class in a file."
+    )
     id: Text = Field(min_length=1, description="Its id on AWS (`cr-…`), or its name on Google.")
     placement_group: Text | None = Field(
-        None, description="On AWS, the placement group that it was made in. Left out, none is used."
+        default=None,
+        description="On AWS, the placement group that it was made in. Left out, none is used.",
     )
 
 
@@ -34,6 +39,6 @@ class CapacityBlock(Model):
     """An EC2 Capacity Block for ML: machines reserved between two dates."""
 
     kind: Literal["capacity-block"] = Field(
-        "capacity-block", description="Names this class in a file."
+        default="capacity-block", description="Names this class in a file."
     )
     id: Text = Field(min_length=1, description="The block's reservation id (`cr-…`).")

@@ -39,16 +39,20 @@ class InstanceType(Model):
     accelerator: Literal["nvidia", "neuron"] = Field(description="Chooses the AMI and plugin.")
     chips: int = Field(ge=1, description="GPUs or Neuron chips.")
     chip_memory_mib: int = Field(ge=1, description="The memory of one chip.")
-    cores_per_chip: int = Field(1, ge=1, description="Processes that training starts on a chip.")
+    cores_per_chip: int = Field(
+        default=1, ge=1, description="Processes that training starts on a chip."
+    )
     vcpus: int = Field(ge=4, description="Advertised vCPUs.")
     memory_mib: int = Field(ge=8192, description="Advertised memory.")
-    efa_devices: int = Field(0, ge=0, description="EFA devices. Left out, none.")
+    efa_devices: int = Field(default=0, ge=0, description="EFA devices. Left out, none.")
     network_cards: int | None = Field(
-        None, ge=1, description="Left out, one for each EFA device. If more, the first lack EFA."
+        default=None,
+        ge=1,
+        description="Left out, one for each EFA device. If more, the first lack EFA.",
     )
-    nvme_gb: int = Field(0, ge=0, description="Local NVMe in all. Left out, none.")
-    max_pods: int = Field(110, ge=1, description="The most pods that the kubelet takes.")
-    capacity_blocks: bool = Field(True, description="Whether Capacity Blocks offer it.")
+    nvme_gb: int = Field(default=0, ge=0, description="Local NVMe in all. Left out, none.")
+    max_pods: int = Field(default=110, ge=1, description="The most pods that the kubelet takes.")
+    capacity_blocks: bool = Field(default=True, description="Whether Capacity Blocks offer it.")
 
     @property
     def resource(self) -> str:

@@ -62,23 +62,23 @@ class AwsNetwork(Model):
     """Where an EKS cluster's nodes are, and who can reach its API. Nodes are always private."""
 
     cidr: Cidr | None = Field(
-        None,
+        default=None,
         description="The range of the VPC that the stack makes, from /16 to /20. Left out, "
         f"{DEFAULT_CIDR}.",
     )
     vpc: _VpcId | None = Field(
-        None, description="An existing VPC's id. Left out, the stack makes a VPC with NAT."
+        default=None, description="An existing VPC's id. Left out, the stack makes a VPC with NAT."
     )
     subnets: Mapping[Zone, _SubnetId] = Field(
-        {},
+        default={},
         description="For each zone of the existing VPC, a private subnet with a way out, such as "
         "NAT. EKS needs two zones, and each pool's zone must be among them.",
     )
     private_endpoint: bool = Field(
-        False, description="Whether the API can be reached only through the VPC."
+        default=False, description="Whether the API can be reached only through the VPC."
     )
     allowed_cidrs: Many[Cidr] = Field(
-        (),
+        default=(),
         description="The only ranges that may reach the API, beside the nodes. Left out, any "
         "address, or with a private endpoint the VPC's main range.",
     )

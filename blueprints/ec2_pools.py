@@ -58,9 +58,9 @@ class Taint(Model):
     """Keeps pods off a pool unless they tolerate it. Generated jobs and add-ons do."""
 
     key: LabelKey = Field(description="The taint's key.")
-    value: LabelValue = Field("", description="Left out, empty.")
+    value: LabelValue = Field(default="", description="Left out, empty.")
     effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] = Field(
-        "NoSchedule", description="What happens to pods that do not tolerate it."
+        default="NoSchedule", description="What happens to pods that do not tolerate it."
     )
 
 
@@ -70,15 +70,19 @@ class Ec2Pool(Model):
     name: Name = Field(description="Names the node group.")
     instance_type: Text = Field(description="A type from the catalog or from `instance_types`.")
     zone: Zone = Field(description="A zone's id (`usw2-az4`) or its name (`us-west-2d`).")
-    nodes: int | None = Field(None, ge=0, description="The size of a fixed pool.")
-    min_nodes: int | None = Field(None, ge=0, description="The least size of an autoscaled pool.")
-    max_nodes: int | None = Field(None, ge=1, description="The most size of an autoscaled pool.")
+    nodes: int | None = Field(default=None, ge=0, description="The size of a fixed pool.")
+    min_nodes: int | None = Field(
+        default=None, ge=0, description="The least size of an autoscaled pool."
+    )
+    max_nodes: int | None = Field(
+        default=None, ge=1, description="The most size of an autoscaled pool."
+    )
     capacity: Annotated[
         OnDemand | Spot | Reservation | CapacityBlock,
         ByKind(OnDemand, Spot, Reservation, CapacityBlock),
     ] = Field(default_factory=lambda: OnDemand(), description="Left out, on demand.")
-    labels: Mapping[LabelKey, LabelValue] = Field({}, description="Further node labels.")
-    taints: Many[Taint] = Field((), description="Taints beside the accelerator's own.")
+    labels: Mapping[LabelKey, LabelValue] = Field(default={}, description="Further node labels.")
+    taints: Many[Taint] = Field(default=(), description="Taints beside the accelerator's own.")
 
     @property
     def autoscaled(self) -> bool:

@@ -42,16 +42,17 @@ class EksBlueprint(KubernetesBlueprint):
     pools: Many[Ec2Pool] = Field(description="The accelerator pools.")
     volumes: Many[
         Annotated[FsxVolume | FsxScratch | S3Volume, ByKind(FsxVolume, FsxScratch, S3Volume)]
-    ] = Field((), description="Storage that jobs can mount.")
+    ] = Field(default=(), description="Storage that jobs can mount.")
     instance_types: Many[InstanceType] = Field(
-        (), description="Types that the catalog lacks. One of the same name replaces the catalog's."
+        default=(),
+        description="Types that the catalog lacks. One of the same name replaces the catalog's.",
     )
     network: AwsNetwork = Field(
         default_factory=lambda: AwsNetwork(),
         description="Left out, a VPC of its own and a public API endpoint.",
     )
     permissions_boundary: PolicyArn | None = Field(
-        None, description="The ARN of a policy that bounds every role that the stack makes."
+        default=None, description="The ARN of a policy that bounds every role that the stack makes."
     )
     ami_release: (
         Annotated[
@@ -59,7 +60,7 @@ class EksBlueprint(KubernetesBlueprint):
         ]
         | None
     ) = Field(
-        None,
+        default=None,
         description="The release of the EKS AMI for every node. Left out, each node group keeps "
         "the one that was newest when it was made.",
     )
@@ -163,9 +164,9 @@ class TrainiumBlueprint(EksBlueprint):
 
     accelerator = "neuron"
 
-    kind: Literal["trainium"] = Field("trainium", description="Names this class in a file.")
+    kind: Literal["trainium"] = Field(default="trainium", description="Names this class in a file.")
     jobs: Many[Annotated[Job, ByKind(Job, *neuron.KINDS, default=Job)]] | None = Field(
-        None, description="Left out, the standard examples."
+        default=None, description="Left out, the standard examples."
     )
 
     def _examples(self, pools: Sequence[Pool], nodes: int) -> Sequence[Job]:
@@ -177,9 +178,9 @@ class P5Blueprint(EksBlueprint):
 
     accelerator = "nvidia"
 
-    kind: Literal["p5"] = Field("p5", description="Names this class in a file.")
+    kind: Literal["p5"] = Field(default="p5", description="Names this class in a file.")
     jobs: Many[Annotated[Job, ByKind(Job, *gpu.KINDS, default=Job)]] | None = Field(
-        None, description="Left out, the standard examples."
+        default=None, description="Left out, the standard examples."
     )
 
     def _examples(self, pools: Sequence[Pool], nodes: int) -> Sequence[Job]:

@@ -12,12 +12,22 @@ from blueprints.names import Text
 class Existing(Model):
     """Objects that the stack does not make, and that `check` should count as there."""
 
-    namespaces: Many[Text] = Field((), description="Namespaces. The stack will not make these.")
-    claims: Many[Text] = Field((), description="Claims, as `NAMESPACE/NAME`, or `NAME` for any.")
-    service_accounts: Many[Text] = Field((), description="Service accounts, written like claims.")
-    queues: Many[Text] = Field((), description="The scheduler's queues, written like claims.")
-    kinds: Many[Text] = Field((), description="Job kinds, as `MPIJob` or `kubeflow.org/MPIJob`.")
-    priority_classes: Many[Text] = Field((), description="Priority classes, Kueue's too.")
+    namespaces: Many[Text] = Field(
+        default=(), description="Namespaces. The stack will not make these."
+    )
+    claims: Many[Text] = Field(
+        default=(), description="Claims, as `NAMESPACE/NAME`, or `NAME` for any."
+    )
+    service_accounts: Many[Text] = Field(
+        default=(), description="Service accounts, written like claims."
+    )
+    queues: Many[Text] = Field(
+        default=(), description="The scheduler's queues, written like claims."
+    )
+    kinds: Many[Text] = Field(
+        default=(), description="Job kinds, as `MPIJob` or `kubeflow.org/MPIJob`."
+    )
+    priority_classes: Many[Text] = Field(default=(), description="Priority classes, Kueue's too.")
 
 
 def namespaced(names: Iterable[str]) -> list[tuple[str, str]]:

@@ -43,24 +43,36 @@ class Job(Model):
     operator: ClassVar[Literal["jobset", "pytorchjob"] | None] = None
     """The job kind that it must be. None leaves that to the cluster."""
 
-    kind: str = Field("job", description="Names the class in a file. Left out, `job`.")
+    kind: str = Field(default="job", description="Names the class in a file. Left out, `job`.")
     name: Name = Field(description="Names the job and its file.")
     image: Image = Field(description="The container image.")
     command: Command = Field(description="The program and its arguments, or one line of Bash.")
-    nodes: int | None = Field(None, ge=1, description="How many nodes it runs on. Left out, one.")
-    slices: int | None = Field(None, ge=1, description="On TPUs, how many slices. Left out, one.")
-    pool: Text | None = Field(None, description="Its pool. Needed only where there are several.")
-    queue: Text | None = Field(None, description="Its queue. Needed only where there are several.")
-    env: Mapping[EnvName, Text] = Field({}, description="Variables, which win over derived ones.")
+    nodes: int | None = Field(
+        default=None, ge=1, description="How many nodes it runs on. Left out, one."
+    )
+    slices: int | None = Field(
+        default=None, ge=1, description="On TPUs, how many slices. Left out, one."
+    )
+    pool: Text | None = Field(
+        default=None, description="Its pool. Needed only where there are several."
+    )
+    queue: Text | None = Field(
+        default=None, description="Its queue. Needed only where there are several."
+    )
+    env: Mapping[EnvName, Text] = Field(
+        default={}, description="Variables, which win over derived ones."
+    )
     secrets: Mapping[EnvName, Annotated[str, BeforeValidator(_reference)]] = Field(
-        {},
+        default={},
         description="Variables read from Secrets, as `NAME/KEY`, or as `NAME` where the key is "
         "the variable's name. References, never values.",
     )
     mounts: Mapping[Text, AbsolutePath] = Field(
-        {}, description="For each volume's name, the path at which the job sees it."
+        default={}, description="For each volume's name, the path at which the job sees it."
     )
-    max_restarts: int = Field(0, ge=0, description="How often the whole job restarts on failure.")
+    max_restarts: int = Field(
+        default=0, ge=0, description="How often the whole job restarts on failure."
+    )
 
     def secret(self, variable: str) -> tuple[str, str]:
         """The Secret and the key that a variable is read from."""
@@ -93,7 +105,7 @@ class Job(Model):
 class Example(Job):
     """A ready-made job, which brings its own program and a pinned public image."""
 
-    command: Command = Field((), description="Not set: the example brings its own.")
+    command: Command = Field(default=(), description="Not set: the example brings its own.")
 
     def _command_faults(self) -> Iterator[Fault]:
         if self.command:

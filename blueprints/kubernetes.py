@@ -36,31 +36,37 @@ class KubernetesBlueprint(Model):
         default_factory=lambda: (Queue(name="training"),),
         description="The queues. Left out, one named `training`.",
     )
-    jobs: Many[Job] | None = Field(None, description="Left out, the standard examples.")
-    volumes: Many[Volume] = Field((), description="Storage that jobs can mount.")
+    jobs: Many[Job] | None = Field(default=None, description="Left out, the standard examples.")
+    volumes: Many[Volume] = Field(default=(), description="Storage that jobs can mount.")
     scheduler: Literal["volcano", "kueue"] = Field(
-        "volcano", description="What queues jobs. Every operator is set up to use it."
+        default="volcano", description="What queues jobs. Every operator is set up to use it."
     )
     operators: Many[Literal["jobset", "pytorchjob"]] = Field(
-        (), description="Further job kinds to install. What a declared job needs is added anyway."
+        default=(),
+        description="Further job kinds to install. What a declared job needs is added anyway.",
     )
     existing: Existing = Field(
         default_factory=lambda: Existing(), description="What is there by other means."
     )
-    paused: bool = Field(False, description="Takes the accelerator pools to zero nodes.")
+    paused: bool = Field(default=False, description="Takes the accelerator pools to zero nodes.")
     state: Annotated[LocalState | S3State | GcsState, ByKind(LocalState, S3State, GcsState)] = (
         Field(default_factory=lambda: LocalState(), description="Left out, a local file.")
     )
-    tags: Mapping[Text, Text] = Field({}, description="Tags (labels on Google) for all resources.")
+    tags: Mapping[Text, Text] = Field(
+        default={}, description="Tags (labels on Google) for all resources."
+    )
     admins: Many[Text] = Field(
-        (), description="Administrators beside whoever deploys, written like a queue's members."
+        default=(),
+        description="Administrators beside whoever deploys, written like a queue's members.",
     )
     chart_mirror: (
         Annotated[
             str, shaped(r"(https?|oci)://\S+", "a chart repository", "start it with https://")
         ]
         | None
-    ) = Field(None, description="A Helm repository (`https://` or `oci://`) with every chart.")
+    ) = Field(
+        default=None, description="A Helm repository (`https://` or `oci://`) with every chart."
+    )
     image_mirror: (
         Annotated[
             str,
@@ -68,12 +74,12 @@ class KubernetesBlueprint(Model):
         ]
         | None
     ) = Field(
-        None,
+        default=None,
         description="A registry path that is put before the full name of each add-on's and "
         "example's image. Your own jobs' images stay as you wrote them.",
     )
     helm_values: Mapping[str, Mapping[str, JsonValue]] = Field(
-        {}, description="For an add-on's name, Helm values that are laid over ours."
+        default={}, description="For an add-on's name, Helm values that are laid over ours."
     )
 
     def _node_pools(self) -> NodePools:
@@ -97,7 +103,8 @@ class KubernetesBlueprint(Model):
             place = ("queues", index, "namespace" if queue.namespace else "name")
             yield DerivedName(place, "namespace", queue.job_namespace, DNS_LABEL_LIMIT)
         for index, volume in enumerate(self.volumes):
-            yield DerivedName(("volumes", index, "name"), "volume", volume.name, DNS_LABEL_LIMIT)
+            release = f"clusterfit-volume-{volume.name}"
+            yield DerivedName(("volumes", index, "name"), "Helm release", release, 53)
 
     def _faults(self) -> Iterator[Fault]:
         yield from duplicates("pools", self._pool_names())

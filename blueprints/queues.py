@@ -13,13 +13,17 @@ class Queue(Model):
     """A queue of the scheduler, with a namespace for its jobs."""
 
     name: Name = Field(description="What jobs name as their queue.")
-    namespace: Name | None = Field(None, description="Where its jobs run. Left out, its name.")
-    weight: int = Field(1, ge=1, le=65535, description="Its share when queues compete.")
+    namespace: Name | None = Field(
+        default=None, description="Where its jobs run. Left out, its name."
+    )
+    weight: int = Field(default=1, ge=1, le=65535, description="Its share when queues compete.")
     max_accelerators: int | None = Field(
-        None, ge=1, description="The most chips (never cores) that it may hold. Left out, all."
+        default=None,
+        ge=1,
+        description="The most chips (never cores) that it may hold. Left out, all.",
     )
     members: Many[Text] = Field(
-        (),
+        default=(),
         description="Who may submit jobs in its namespace, and nowhere else: IAM role or user "
         "ARNs on AWS, and `user:`, `group:` or `serviceAccount:` addresses on Google.",
     )

@@ -12,21 +12,23 @@ from blueprints.volumes import Bucket
 class LocalState(Model):
     """`terraform.STACK.tfstate` in the project's root."""
 
-    kind: Literal["local"] = Field("local", description="Names this class in a file.")
+    kind: Literal["local"] = Field(default="local", description="Names this class in a file.")
 
 
 class S3State(Model):
     """An encrypted object in an existing S3 bucket, with a lock file beside it."""
 
-    kind: Literal["s3"] = Field("s3", description="Names this class in a file.")
+    kind: Literal["s3"] = Field(default="s3", description="Names this class in a file.")
     bucket: Bucket = Field(description="The bucket's name.")
-    key: Text | None = Field(None, description="Left out, `clusterfit/STACK.tfstate`.")
-    region: Text | None = Field(None, description="The bucket's region. Left out, the cluster's.")
+    key: Text | None = Field(default=None, description="Left out, `clusterfit/STACK.tfstate`.")
+    region: Text | None = Field(
+        default=None, description="The bucket's region. Left out, the cluster's."
+    )
 
 
 class GcsState(Model):
     """An object in an existing Cloud Storage bucket, which Terraform locks by itself."""
 
-    kind: Literal["gcs"] = Field("gcs", description="Names this class in a file.")
+    kind: Literal["gcs"] = Field(default="gcs", description="Names this class in a file.")
     bucket: Bucket = Field(description="The bucket's name.")
-    prefix: Text | None = Field(None, description="Left out, `clusterfit/STACK`.")
+    prefix: Text | None = Field(default=None, description="Left out, `clusterfit/STACK`.")

@@ -30,7 +30,7 @@ class TpuBlueprint(KubernetesBlueprint):
 
     platform = "gke"
 
-    kind: Literal["tpu"] = Field("tpu", description="Names this class in a file.")
+    kind: Literal["tpu"] = Field(default="tpu", description="Names this class in a file.")
     project: (
         Annotated[
             str,
@@ -41,16 +41,18 @@ class TpuBlueprint(KubernetesBlueprint):
             ),
         ]
         | None
-    ) = Field(None, description="The project's id. Left out, `GOOGLE_PROJECT` when you deploy.")
+    ) = Field(
+        default=None, description="The project's id. Left out, `GOOGLE_PROJECT` when you deploy."
+    )
     zone: Annotated[
         str, shaped(r"[a-z]+-[a-z]+\d+-[a-z][a-z0-9]*", "a zone", "write it like us-east5-b")
     ] = Field(description="The zone of all nodes. The control plane spans its region.")
     pools: Many[TpuPool] = Field(description="The TPU pools.")
     jobs: Many[Annotated[Job, ByKind(Job, *examples.KINDS, default=Job)]] | None = Field(
-        None, description="Left out, the standard examples."
+        default=None, description="Left out, the standard examples."
     )
     volumes: Many[Annotated[GcsVolume, ByKind(GcsVolume)]] = Field(
-        (), description="Storage that jobs can mount."
+        default=(), description="Storage that jobs can mount."
     )
     network: GoogleNetwork = Field(
         default_factory=lambda: GoogleNetwork(),
@@ -67,12 +69,12 @@ class TpuBlueprint(KubernetesBlueprint):
         ]
         | None
     ) = Field(
-        None,
+        default=None,
         description="Your `gke-security-groups@DOMAIN` group. GKE knows a `group:` among admins "
         "and members only if it belongs to this one.",
     )
     deletion_protection: bool = Field(
-        False, description="Whether Terraform refuses to destroy the cluster."
+        default=False, description="Whether Terraform refuses to destroy the cluster."
     )
 
     @property

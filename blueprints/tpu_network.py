@@ -47,26 +47,27 @@ class GoogleNetwork(Model):
     """Where a GKE cluster's nodes are, and who can reach its API. Nodes are always private."""
 
     vpc: _Vpc | None = Field(
-        None,
+        default=None,
         description="An existing VPC network, by name or path. It needs a way out, such as Cloud "
         "NAT. Left out, the stack makes a network with NAT.",
     )
     subnetwork: _Subnetwork | None = Field(
-        None, description="The existing subnetwork for the nodes, by name or path."
+        default=None, description="The existing subnetwork for the nodes, by name or path."
     )
     pod_range: Name | None = Field(
-        None,
+        default=None,
         description="The subnetwork's secondary range for pods, which a Shared VPC needs. Left "
         "out, GKE adds one.",
     )
     service_range: Name | None = Field(
-        None, description="Its secondary range for Services. Left out, GKE uses one of its own."
+        default=None,
+        description="Its secondary range for Services. Left out, GKE uses one of its own.",
     )
     private_endpoint: bool = Field(
-        False, description="Whether the API can be reached only from inside the VPC."
+        default=False, description="Whether the API can be reached only from inside the VPC."
     )
     allowed_cidrs: Many[Annotated[str, AfterValidator(_cidr)]] = Field(
-        (),
+        default=(),
         description="The only ranges that may reach the API. Left out, any address, or with a "
         "private endpoint any private address.",
     )

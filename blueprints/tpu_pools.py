@@ -41,17 +41,19 @@ class TpuPool(Model):
 
     name: Name = Field(description="Names the node pools.")
     accelerator: Text | None = Field(
-        None,
+        default=None,
         description="A slice's short name, such as `v6e-16`, in place of `machine_type` and "
         "`topology`. As at Google, it counts chips on v5e and v6e, and cores on the others.",
     )
-    machine_type: Text | None = Field(None, description="Such as `ct6e-standard-4t`.")
-    topology: Text | None = Field(None, description="The chips of one slice, such as `4x4`.")
-    slices: int = Field(1, ge=1, le=1000, description="How many slices. Left out, one.")
+    machine_type: Text | None = Field(default=None, description="Such as `ct6e-standard-4t`.")
+    topology: Text | None = Field(
+        default=None, description="The chips of one slice, such as `4x4`."
+    )
+    slices: int = Field(default=1, ge=1, le=1000, description="How many slices. Left out, one.")
     capacity: Annotated[OnDemand | Spot | Reservation, ByKind(OnDemand, Spot, Reservation)] = Field(
         default_factory=lambda: OnDemand(), description="Left out, on demand."
     )
-    labels: Mapping[LabelKey, LabelValue] = Field({}, description="Further node labels.")
+    labels: Mapping[LabelKey, LabelValue] = Field(default={}, description="Further node labels.")
 
     @property
     def shape(self) -> Shape:

@@ -24,9 +24,10 @@ class Volume(Model):
 
     kind: str = Field(description="Names the class in a file.")
     name: Name = Field(description="The claim's name, which a job's `mounts` refer to.")
-    read_only: bool = Field(False, description="Whether jobs may only read it.")
+    read_only: bool = Field(default=False, description="Whether jobs may only read it.")
     queues: Many[Name] | None = Field(
-        None, description="The queues whose namespaces get the claim. Left out, all of them."
+        default=None,
+        description="The queues whose namespaces get the claim. Left out, all of them.",
     )
 
     def serves(self, queue: str) -> bool:
@@ -38,7 +39,7 @@ class FsxVolume(Volume):
 
     driver = "fsx.csi.aws.com"
 
-    kind: Literal["fsx"] = Field("fsx", description="Names this class in a file.")
+    kind: Literal["fsx"] = Field(default="fsx", description="Names this class in a file.")
     file_system_id: Annotated[
         str, shaped(r"fs-[0-9a-f]{8,}", "a file system id", "give one like fs-0123456789abcdef0")
     ] = Field(description="The file system's id.")
@@ -49,7 +50,9 @@ class FsxScratch(Volume):
 
     driver = FsxVolume.driver
 
-    kind: Literal["fsx-scratch"] = Field("fsx-scratch", description="Names this class in a file.")
+    kind: Literal["fsx-scratch"] = Field(
+        default="fsx-scratch", description="Names this class in a file."
+    )
     size_gib: int = Field(gt=0, description="1200, or a multiple of 2400.")
 
     def _faults(self) -> Iterator[Fault]:
@@ -64,7 +67,7 @@ class S3Volume(Volume):
 
     driver = "s3.csi.aws.com"
 
-    kind: Literal["s3"] = Field("s3", description="Names this class in a file.")
+    kind: Literal["s3"] = Field(default="s3", description="Names this class in a file.")
     bucket: Bucket = Field(description="The bucket's name.")
 
 
@@ -73,5 +76,5 @@ class GcsVolume(Volume):
 
     driver = "gcsfuse.csi.storage.gke.io"
 
-    kind: Literal["gcs"] = Field("gcs", description="Names this class in a file.")
+    kind: Literal["gcs"] = Field(default="gcs", description="Names this class in a file.")
     bucket: Bucket = Field(description="The bucket's name.")

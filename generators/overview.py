@@ -1,5 +1,6 @@
 """Pools, queues and jobs at a glance, as tables that the terminal and the runbook both show."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from blueprints.cluster import REGION_LABEL, Cluster, ClusterQueue, Pool
@@ -12,7 +13,7 @@ from blueprints.slurm_time import time_limit
 class Table(NamedTuple):
     title: str
     columns: tuple[str, ...]
-    rows: list[tuple[str, ...]]
+    rows: Sequence[tuple[str, ...]]
 
 
 def tables(facts: Cluster | Site) -> list[Table]:
@@ -80,7 +81,7 @@ def _queue_row(cluster: Cluster, queue: ClusterQueue) -> tuple[str, ...]:
 
 
 def _site_tables(site: Site) -> list[Table]:
-    partitions: list[tuple[str, ...]] = [
+    partitions = [
         (
             each.name,
             each.pool.machine_type,
@@ -90,9 +91,7 @@ def _site_tables(site: Site) -> list[Table]:
         )
         for each in site.partitions
     ]
-    jobs: list[tuple[str, ...]] = [
-        (each.job.name, each.pool.name, str(each.nodes)) for each in site.jobs
-    ]
+    jobs = [(each.job.name, each.pool.name, str(each.nodes)) for each in site.jobs]
     columns = ("Partition", "GPU", "Nodes", "GPUs", "CPUs", "Memory", "Time limit")
     return [
         Table("Partitions", columns, partitions),

@@ -67,13 +67,9 @@ def _rights(namespace: str, members: Sequence[Subject]) -> list[Manifest]:
     ]
 
 
-def claim_objects(blueprint: KubernetesBlueprint, sources: Sequence[Source]) -> list[Manifest]:
-    return [
-        each
-        for source in sorted(sources, key=lambda source: source.volume.name)
-        for namespace in blueprint.namespaces_of(source.volume)
-        for each in _bound_pair(source, namespace)
-    ]
+def claim_objects(blueprint: KubernetesBlueprint, source: Source) -> list[Manifest]:
+    namespaces = blueprint.namespaces_of(source.volume)
+    return [each for namespace in namespaces for each in _bound_pair(source, namespace)]
 
 
 def _bound_pair(source: Source, namespace: str) -> list[Manifest]:

@@ -52,6 +52,13 @@ def test_one_module_imports_cdktf():
     assert files == {"generators/terraform/engine.py"}
 
 
+def test_defaults_are_named_so_that_type_checkers_see_them():
+    files = (ROOT / "blueprints").rglob("*.py")
+    nodes = (node for file in files for node in ast.walk(ast.parse(file.read_text())))
+    calls = (node for node in nodes if isinstance(node, ast.Call) and node.args)
+    assert [ast.unparse(call) for call in calls if ast.unparse(call.func) == "Field"] == []
+
+
 def test_loading_writing_jobs_and_checking_never_load_cdktf(tmp_path):
     program = (
         "import sys; from clusterfit.stacks import load_stack; import generators.jobs as jobs;"

@@ -38,26 +38,33 @@ class AxlearnFuji(Example):
 
     operator = "jobset"
 
-    kind: Literal["axlearn-fuji"] = Field("axlearn-fuji", description="Names this class.")
-    name: Name = Field("fuji", description="Names the job and its file.")
+    kind: Literal["axlearn-fuji"] = Field(default="axlearn-fuji", description="Names this class.")
+    name: Name = Field(default="fuji", description="Names the job and its file.")
     image: Image = Field(
-        UNBUILT_IMAGE, description="Left out, the one that the generated Dockerfile builds."
+        default=UNBUILT_IMAGE, description="Left out, the one that the generated Dockerfile builds."
     )
     module: Annotated[
         str, shaped(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", "a module name", "write it like my.configs")
-    ] = Field(FUJI_MODULE, description="The module that holds the config. Left out, AXLearn's.")
-    config: Annotated[str, shaped(r"\w[-\w.]*", "a config name", "write it like fuji-7B-v2")] = (
-        Field("fuji-7B-v2-flash", description="The config's name, with its version.")
+    ] = Field(
+        default=FUJI_MODULE, description="The module that holds the config. Left out, AXLearn's."
     )
-    steps: int | None = Field(100, ge=1, description="Training steps. None keeps the config's.")
+    config: Annotated[str, shaped(r"\w[-\w.]*", "a config name", "write it like fuji-7B-v2")] = (
+        Field(default="fuji-7B-v2-flash", description="The config's name, with its version.")
+    )
+    steps: int | None = Field(
+        default=100, ge=1, description="Training steps. None keeps the config's."
+    )
     batch_size: int | None = Field(
-        1, ge=1, description="Sequences for each device in one step. None keeps the config's."
+        default=1,
+        ge=1,
+        description="Sequences for each device in one step. None keeps the config's.",
     )
     data_dir: _Folder | None = Field(
-        None, description="The TensorFlow Datasets folder. Left out, synthetic data."
+        default=None, description="The TensorFlow Datasets folder. Left out, synthetic data."
     )
     checkpoint_dir: _Folder | None = Field(
-        None, description="A folder that all nodes share, to save to. Left out, nothing is kept."
+        default=None,
+        description="A folder that all nodes share, to save to. Left out, nothing is kept.",
     )
 
     @property

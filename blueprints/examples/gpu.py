@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field
 
 from blueprints.cluster import Pool
 from blueprints.examples.fuji import AxlearnFuji
@@ -20,16 +20,18 @@ IMAGE = "public.ecr.aws/deep-learning-containers/pytorch:2.13.0-cu133-amzn2023"
 
 
 class _GpuExample(Example):
-    image: Image = Field(IMAGE, description="Left out, AWS's public PyTorch image.")
+    image: Image = Field(default=IMAGE, description="Left out, AWS's public PyTorch image.")
 
 
 class NcclAllReduce(_GpuExample):
     """Counts each node's devices and times NCCL's all-reduce. Fails on TCP, or if it is slow."""
 
-    kind: Literal["nccl-all-reduce"] = Field("nccl-all-reduce", description="Names this class.")
-    name: Name = Field("nccl", description="Names the job and its file.")
+    kind: Literal["nccl-all-reduce"] = Field(
+        default="nccl-all-reduce", description="Names this class."
+    )
+    name: Name = Field(default="nccl", description="Names the job and its file.")
     min_gb_per_second: float | None = Field(
-        None,
+        default=None,
         ge=0,
         allow_inf_nan=False,
         description="The least bus bandwidth that passes, in gigabytes a second. Left out, 5 for "
@@ -51,26 +53,25 @@ class LlamaFsdp(_GpuExample):
 
     operator = "pytorchjob"
 
-    kind: Literal["llama-fsdp"] = Field("llama-fsdp", description="Names this class.")
-    name: Name = Field("fsdp-llama2-7b", description="Left out, `fsdp-` and the model's name.")
-    model: Annotated[str, AfterValidator(_known_model)] = Field(
-        "llama2_7b", description=f"One of: {', '.join(MODELS)}."
+    kind: Literal["llama-fsdp"] = Field(default="llama-fsdp", description="Names this class.")
+    name: Name = Field(
+        default="fsdp-llama2-7b", description="Left out, `fsdp-` and the model's name."
     )
-    steps: int = Field(50, ge=1, description="Optimizer steps.")
-    batch_size: int = Field(1, ge=1, description="Sequences for each GPU in one step.")
+    model: Annotated[str, AfterValidator(_known_model)] = Field(
+        default="llama2_7b", description=f"One of: {', '.join(MODELS)}."
+    )
+    steps: int = Field(default=50, ge=1, description="Optimizer steps.")
+    batch_size: int = Field(default=1, ge=1, description="Sequences for each GPU in one step.")
     data_dir: AbsolutePath | None = Field(
-        None,
+        default=None,
         description="A folder on a mounted volume, whose `.npy` files each hold one row of token "
         "ids. Left out, synthetic data.",
     )
 
-    @model_validator(mode="before")
-    @classmethod
-    def _name_after_model(cls, data: Any) -> Any:
-        model = data.get("model") if isinstance(data, dict) else None
-        if isinstance(model, str) and model in MODELS:
-            return {"name": f"fsdp-{model.replace('_', '-')}", **data}
-        return data
+    def model_post_init(self, context: Any, /) -> None:
+        # A default that follows `model`: it stays unset, so that a copy derives its own.
+        if "name" not in self.model_fields_set:
+            self.__dict__["name"] = f"fsdp-{self.model.replace('_', '-')}"
 
     def _faults(self) -> Iterator[Fault]:
         yield from super()._faults()

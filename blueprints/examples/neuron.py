@@ -28,7 +28,7 @@ def _most_nodes(pool: Pool, nodes: int) -> int:
 
 
 class _NeuronExample(Example):
-    image: Image = Field(IMAGE, description="Left out, AWS's public Neuron training image.")
+    image: Image = Field(default=IMAGE, description="Left out, AWS's public Neuron training image.")
 
     def _faults_on(self, placement: Placement) -> Iterator[Fault]:
         pool, nodes = placement.pool, placement.nodes
@@ -43,27 +43,31 @@ class _NeuronExample(Example):
 class NeuronSmoke(_NeuronExample):
     """Counts each node's devices and runs an all-reduce. Fails if nodes do not talk over EFA."""
 
-    kind: Literal["neuron-smoke"] = Field("neuron-smoke", description="Names this class.")
-    name: Name = Field("smoke", description="Names the job and its file.")
+    kind: Literal["neuron-smoke"] = Field(default="neuron-smoke", description="Names this class.")
+    name: Name = Field(default="smoke", description="Names the job and its file.")
 
 
 class BertPretrain(_NeuronExample):
     """BERT-large pretraining, with a job that compiles its graphs first."""
 
-    kind: Literal["bert-pretrain"] = Field("bert-pretrain", description="Names this class.")
-    name: Name = Field("bert", description="Names the job and its file.")
-    steps: int = Field(100, ge=1, description="Optimizer steps. A whole first phase has 28125.")
-    batch_size: int = Field(16, ge=1, description="Sequences for each core in one pass.")
-    accumulation_steps: int = Field(32, ge=1, description="Passes in one optimizer step.")
+    kind: Literal["bert-pretrain"] = Field(default="bert-pretrain", description="Names this class.")
+    name: Name = Field(default="bert", description="Names the job and its file.")
+    steps: int = Field(
+        default=100, ge=1, description="Optimizer steps. A whole first phase has 28125."
+    )
+    batch_size: int = Field(default=16, ge=1, description="Sequences for each core in one pass.")
+    accumulation_steps: int = Field(default=32, ge=1, description="Passes in one optimizer step.")
     data_dir: AbsolutePath | None = Field(
-        None, description="A folder of HDF5 shards on a mounted volume. Left out, synthetic data."
+        default=None,
+        description="A folder of HDF5 shards on a mounted volume. Left out, synthetic data.",
     )
     cache_dir: AbsolutePath | None = Field(
-        None,
+        default=None,
         description="A folder on a mounted volume for compiled graphs. Left out, each node's disk.",
     )
     checkpoint_dir: AbsolutePath | None = Field(
-        None, description="A folder on a mounted volume to save to and resume from. Left out, none."
+        default=None,
+        description="A folder on a mounted volume to save to and resume from. Left out, none.",
     )
 
     @property

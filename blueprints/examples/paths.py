@@ -12,7 +12,12 @@ from blueprints.volumes import S3Volume
 def folder_faults(placement: Placement, field: str, *, written: bool = False) -> Iterator[Fault]:
     """Why the job's pods would not all see the folder that a field names."""
     path: str | None = getattr(placement.job, field)
-    if path is None or "://" in path:
+    if path is None:
+        return
+    if path.startswith("gs://"):
+        if not placement.pool.slice:
+            cause = f"jobs on AWS have no Google credentials for {quoted(path)}"
+            yield Fault((field,), cause, "give a folder on a mounted volume")
         return
     folder, mounts = PurePosixPath(posixpath.normpath(path)), placement.job.mounts
     holders = [name for name, mount in mounts.items() if folder.is_relative_to(mount)]

@@ -20,22 +20,27 @@ TORCH_XLA_IMAGE = "us-central1-docker.pkg.dev/tpu-pytorch-releases/docker/xla:r2
 class JaxSmoke(Example):
     """Fails unless JAX sees every device of its slices and can add up a number from each."""
 
-    kind: Literal["jax-smoke"] = Field("jax-smoke", description="Names this class.")
-    name: Name = Field("jax-smoke", description="Names the job and its file.")
-    image: Image = Field(JAX_IMAGE, description="Left out, Google's public JAX image.")
+    kind: Literal["jax-smoke"] = Field(default="jax-smoke", description="Names this class.")
+    name: Name = Field(default="jax-smoke", description="Names the job and its file.")
+    image: Image = Field(default=JAX_IMAGE, description="Left out, Google's public JAX image.")
 
 
 class JaxMultislice(Example):
     """Data-parallel JAX training over several slices, which restarts after a pre-emption."""
 
-    kind: Literal["jax-multislice"] = Field("jax-multislice", description="Names this class.")
-    name: Name = Field("jax-multislice", description="Names the job and its file.")
-    image: Image = Field(JAX_IMAGE, description="Left out, Google's public JAX image.")
-    slices: int = Field(2, ge=2, description="How many slices. Left out, two.")
-    max_restarts: int = Field(10, ge=0, description="How often it restarts. Left out, 10 times.")
-    steps: int = Field(1000, ge=1, lt=2**31, description="How many steps it trains.")
+    kind: Literal["jax-multislice"] = Field(
+        default="jax-multislice", description="Names this class."
+    )
+    name: Name = Field(default="jax-multislice", description="Names the job and its file.")
+    image: Image = Field(default=JAX_IMAGE, description="Left out, Google's public JAX image.")
+    slices: int = Field(default=2, ge=2, description="How many slices. Left out, two.")
+    max_restarts: int = Field(
+        default=10, ge=0, description="How often it restarts. Left out, 10 times."
+    )
+    steps: int = Field(default=1000, ge=1, lt=2**31, description="How many steps it trains.")
     checkpoint_dir: AbsolutePath | None = Field(
-        None, description="A folder under one of `mounts`. Left out, a restart begins at step 1."
+        default=None,
+        description="A folder under one of `mounts`. Left out, a restart begins at step 1.",
     )
 
     def _faults_on(self, placement: Placement) -> Iterator[Fault]:
@@ -45,10 +50,14 @@ class JaxMultislice(Example):
 class TorchXlaTrain(Example):
     """Data-parallel PyTorch/XLA training on one slice, with one SPMD process on each host."""
 
-    kind: Literal["torch-xla-train"] = Field("torch-xla-train", description="Names this class.")
-    name: Name = Field("torch-xla", description="Names the job and its file.")
-    image: Image = Field(TORCH_XLA_IMAGE, description="Left out, the public PyTorch/XLA image.")
-    steps: int = Field(1000, ge=1, description="How many steps it trains.")
+    kind: Literal["torch-xla-train"] = Field(
+        default="torch-xla-train", description="Names this class."
+    )
+    name: Name = Field(default="torch-xla", description="Names the job and its file.")
+    image: Image = Field(
+        default=TORCH_XLA_IMAGE, description="Left out, the public PyTorch/XLA image."
+    )
+    steps: int = Field(default=1000, ge=1, description="How many steps it trains.")
 
     def _faults_on(self, placement: Placement) -> Iterator[Fault]:
         if placement.slices > 1:

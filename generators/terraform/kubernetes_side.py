@@ -91,7 +91,7 @@ class KubernetesSide:
         self,
         members: Mapping[str, Sequence[Subject]],
         volumes: Sequence[Source] = (),
-        drivers: Iterable[AnyBlock] = (),
+        drivers: Sequence[AnyBlock] = (),
     ) -> None:
         """The scheduler and operators, then each queue with its namespace, members and claims.
 
@@ -103,8 +103,17 @@ class KubernetesSide:
         queues = scheduler_named(self._cluster.scheduler).queue_objects(self._cluster)
         # Waiting makes a destroy keep the scheduler until it has let its queues go.
         self.objects("queues", queues, [namespaces], wait=True)
-        if volumes:
-            self.objects("claims", claim_objects(self._blueprint, volumes), [namespaces, *drivers])
+        for source in volumes:
+            self._claims(source, [namespaces, *drivers])
+
+    def _claims(self, source: Source, after: list[AnyBlock]) -> None:
+        """Kubernetes lets neither a volume's source nor a claim's mode change, so a change of
+        either replaces the release. The data is retained."""
+        name = f"volume-{source.volume.name}"
+        fixed = jsonencode([source.csi, source.volume.read_only])
+        marker = self._resources.add("terraform_data", name, triggers_replace=fixed)
+        release = self.objects(name, claim_objects(self._blueprint, source), after)
+        release.construct.add_override("lifecycle.replace_triggered_by", [marker.address])
 
     def _controllers(self) -> list[Resource]:
         """Volcano comes before the operators, which look for its kinds when they start. Kueue

@@ -1,0 +1,146 @@
+"""Runs each pair of programs side by side, and prints the ratios and peak memory.
+
+    python benchmarks/run.py [WORD...]      only the rows whose titles hold one of the words
+
+The peers are installed into .tools/peers on first use. docs/benchmark.md has the method.
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from workloads import write_workloads
+
+HERE = Path(__file__).resolve().parent
+PEERS = {
+    "cdktf": ["cdktf-cdktf-provider-aws==21.22.1"],
+    "cdktn": ["cdktn-provider-aws==25.8.1"],
+    "xpk": ["xpk==1.16.0"],
+}
+# Nothing that is measured may leave this machine.
+GUARDS = {
+    "CHECKPOINT_DISABLE": "1",
+    "TELEMETRY_ENABLED": "false",
+    "HTTPS_PROXY": "http://127.0.0.1:9",
+    "HTTP_PROXY": "http://127.0.0.1:9",
+    "NO_GCE_CHECK": "true",
+}
+XPK = "workload create --dry-run --project p --zone us-east5-b --cluster c --workload w"
+XPK_JOB = "--tpu-type v6e-16 --docker-image python:3.12 --command true"
+PARSE = (
+    "import pathlib, yaml\n"
+    "for file in pathlib.Path('files-1000').iterdir():\n"
+    "    list(yaml.load_all(file.read_text(), yaml.CSafeLoader))"
+)
+
+
+class Row(NamedTuple):
+    """`ours` may take at most `most` times as long as `theirs`."""
+
+    title: str
+    ours: Sequence[str]
+    theirs: Sequence[str]
+    most: float
+    runs: int = 15
+
+
+class Measure(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def rows() -> Iterator[Row]:
+    clusterfit, python = str(Path(sys.executable).with_name("clusterfit")), sys.executable
+    synth, check = [clusterfit, "synth"], [clusterfit, "check"]
+    trainium = [*synth, str(HERE.parent / "stacks/trainium.py")]
+    empty = (
+        "import cdktf; app = cdktf.App(outdir='empty'); cdktf.TerraformStack(app, 'a'); app.synth()"
+    )
+    yield Row("synth trainium / an empty CDKTF app", trainium, [python, "-c", empty], 1.5)
+    for engine, times in (("cdktf", 10), ("cdktn", 3)):
+        bindings = [f"peer:{engine}/python", str(HERE / "bindings.py"), engine]
+        yield Row(
+            f"synth trainium / {engine}'s prebuilt bindings", trainium, bindings, 1 / times, 3
+        )
+    one = [*check, str(HERE.parent / "stacks/trainium.py"), "gang-2.yaml"]
+    floor = [python, "-c", "from pydantic import BaseModel; import yaml, click"]
+    yield Row("check one file / importing pydantic, PyYAML and click", one, floor, 2, 31)
+    xpk = ["peer:xpk/xpk", *XPK.split(), *XPK_JOB.split(), "--output-manifest-file", "xpk.yaml"]
+    yield Row("check xpk's JobSet / xpk's dry run", [*check, "tpu.yaml", "xpk.yaml"], xpk, 1 / 3)
+    thousand = [*check, "nodes-2.yaml", "files-1000"]
+    yield Row("check 1,000 files / parsing them", thousand, [python, "-c", PARSE], 3, 7)
+    many = [*check, "nodes-2.yaml", "files-10000"]
+    yield Row("check 10,000 files / 1,000 files", many, thousand, 11, 3)
+    gangs = ([*check, f"nodes-{nodes}.yaml", f"gang-{nodes * 8}.yaml"] for nodes in (1024, 2))
+    yield Row("check 8,192 pods on 1,024 nodes / two nodes", next(gangs), next(gangs), 1.2)
+    sizes = ([*synth, f"pools-{pools}.yaml", "--out", f"out-{pools}"] for pools in (50, 5))
+    yield Row("synth 50 pools, 200 queues, 500 jobs / a tenth", next(sizes), next(sizes), 11, 3)
+
+
+def program(name: str) -> str:
+    """A program's path. A peer is installed if it is missing."""
+    if not name.startswith("peer:"):
+        return name
+    peer, _, script = name.removeprefix("peer:").partition("/")
+    folder = HERE.parent / ".tools/peers" / peer
+    if not (folder / "installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([folder / "bin/pip", "install", "--quiet", *PEERS[peer]], check=True)
+        (folder / "installed").touch()
+    return str(folder / "bin" / script)
+
+
+def measure(command: Sequence[str], folder: Path) -> Measure:
+    environment = {**os.environ, **GUARDS, "HOME": str(folder)}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+    arguments = [program(command[0]), *command[1:]]
+    with (folder / "log").open("w+") as log:
+        start = time.perf_counter()
+        process = subprocess.Popen(arguments, cwd=folder, env=environment, stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = status
+    if status:
+        sys.exit(f"{' '.join(arguments)} failed:\n{(folder / 'log').read_text()[-2000:]}")
+    return Measure(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+
+
+def compare(row: Row, folder: Path) -> tuple[Measure, Measure]:
+    """Medians of alternating runs, after one of each to warm bytecode and caches."""
+    # One peer reads what we write, and we read what another writes.
+    order = (row.theirs, row.ours) if "xpk" in row.title else (row.ours, row.theirs)
+    for command in order:
+        measure(command, folder)
+    pairs = [(measure(row.ours, folder), measure(row.theirs, folder)) for _ in range(row.runs)]
+    ours, theirs = (
+        Measure(statistics.median(run.seconds for run in side), max(run.megabytes for run in side))
+        for side in zip(*pairs, strict=True)
+    )
+    return ours, theirs
+
+
+def main(words: list[str]) -> int:
+    missed = False
+    print("| Ours / the other | Ours | The other | Ratio | At most |\n|---|---|---|---|---|")
+    with TemporaryDirectory() as name:
+        write_workloads(Path(name))
+        for row in rows():
+            if words and not any(word in row.title for word in words):
+                continue
+            ours, theirs = compare(row, Path(name))
+            ratio = ours.seconds / theirs.seconds
+            missed |= ratio > row.most
+            sides = (f"{side.seconds:.2f} s, {side.megabytes:.0f} MB" for side in (ours, theirs))
+            target = f"{row.most:.3g}{' (missed)' * (ratio > row.most)}"
+            print(f"| {row.title} | {' | '.join(sides)} | {ratio:.3g} | {target} |", flush=True)
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

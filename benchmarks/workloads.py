@@ -1,0 +1,106 @@
+"""The blueprints and jobs that the benchmark runs on. Every job fits, so every rule runs."""
+
+from pathlib import Path
+
+import yaml
+
+GANG = """\
+apiVersion: batch.volcano.sh/v1alpha1
+kind: Job
+metadata: {{name: {name}, namespace: training}}
+spec:
+  schedulerName: volcano
+  queue: training
+  minAvailable: {pods}
+  plugins: {{svc: [], env: []}}
+  tasks:
+    - name: worker
+      replicas: {pods}
+      template:
+        spec:
+          restartPolicy: Never
+          nodeSelector: {{node.kubernetes.io/instance-type: {machine}}}
+          containers:
+            - name: main
+              image: example.com/train:1.0
+              command: [bash, -c]
+              args:
+                - |
+                  export RUN={name}
+                  torchrun --nnodes {pods} --nproc-per-node {processes} --rdzv-backend c10d \\
+                    --rdzv-endpoint {name}-worker-0.{name}:29500 train.py --run "$RUN"
+              env:
+                - {{name: OMP_NUM_THREADS, value: "2"}}
+                - {{name: CHECKPOINTS, value: "s3://example/{name}"}}
+              resources:
+                requests: {{cpu: "16", memory: 128Gi}}
+                limits: {devices}
+              volumeMounts:
+                - {{name: shm, mountPath: /dev/shm}}
+          volumes:
+            - {{name: shm, emptyDir: {{medium: Memory}}}}
+"""
+ONE_GPU = {
+    "machine": "p5.48xlarge",
+    "processes": 1,
+    "devices": "{nvidia.com/gpu: 1, vpc.amazonaws.com/efa: 4}",
+}
+TRAINIUM_NODE = {
+    "machine": "trn1.32xlarge",
+    "processes": 32,
+    "devices": "{aws.amazon.com/neuron: 16, vpc.amazonaws.com/efa: 8}",
+}
+P5 = {"kind": "p5", "name": "bench", "region": "us-east-2", "kubernetes_version": "1.35"}
+TPU = {
+    "kind": "tpu",
+    "name": "bench",
+    "zone": "us-east5-b",
+    "scheduler": "kueue",
+    "pools": [{"name": "v6e", "accelerator": "v6e-16"}],
+    "queues": [{"name": "multislice-queue", "namespace": "default"}],
+    "existing": {"priority_classes": ["medium"]},
+}
+
+
+def write_workloads(folder: Path) -> None:
+    files = {
+        "tpu.yaml": yaml.dump(TPU),
+        "gang-2.yaml": GANG.format(name="train", pods=2, **TRAINIUM_NODE),
+    }
+    for nodes in (2, 1024):
+        files[f"nodes-{nodes}.yaml"] = yaml.dump({**P5, "pools": [_pool("h100", nodes)]})
+        files[f"gang-{nodes * 8}.yaml"] = GANG.format(name="train", pods=nodes * 8, **ONE_GPU)
+    for count in (1000, 10000):
+        (folder / f"files-{count}").mkdir()
+        for index in range(count):
+            job = GANG.format(name=f"train-{index}", pods=2 + index % 15, **ONE_GPU)
+            files[f"files-{count}/{index}.yaml"] = job
+    for pools in (5, 50):
+        files[f"pools-{pools}.yaml"] = yaml.dump(_large(pools))
+    for name, text in files.items():
+        (folder / name).write_text(text)
+
+
+def _pool(name: str, nodes: int) -> dict[str, object]:
+    return {"name": name, "instance_type": "p5.48xlarge", "zone": "use2-az1", "nodes": nodes}
+
+
+def _large(pools: int) -> dict[str, object]:
+    queues = pools * 4
+    jobs = [
+        {
+            "name": f"job-{index}",
+            "image": "example.com/train:1.0",
+            "command": ["torchrun", "train.py"],
+            "nodes": 2,
+            "pool": f"pool-{index % pools}",
+            "queue": f"queue-{index % queues}",
+        }
+        for index in range(pools * 10)
+    ]
+    return {
+        **P5,
+        "pools": [_pool(f"pool-{index}", 2) for index in range(pools)],
+        "queues": [{"name": f"queue-{index}"} for index in range(queues)],
+        "jobs": jobs,
+    }
