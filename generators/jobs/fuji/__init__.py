@@ -26,12 +26,15 @@ RUN apt-get update \\
 ENV VIRTUAL_ENV=/opt/venv PATH=/opt/venv/bin:$PATH PYTHONUNBUFFERED=1
 RUN uv venv --python 3.12 /opt/venv
 # uv runs in the checkout, whose pyproject.toml says where AXLearn's own TensorFlow build is.
+# The newest sentencepiece needs a later protobuf than that TensorFlow allows.
 WORKDIR /opt/axlearn
 RUN git init --quiet \\
  && git fetch --quiet --depth 1 https://github.com/apple/axlearn.git {commit} \\
  && git checkout --quiet FETCH_HEAD \\
- && uv pip install --no-cache {options}".[core,{backend}]"
+ && uv pip install --no-cache {options}".[core,{backend}]" sentencepiece==0.2.1
 WORKDIR /workspace
+# Other unpinned packages can break likewise, which is better seen here than on the cluster.
+RUN JAX_PLATFORMS=cpu python -c "import axlearn.experiments.text.gpt.c4_trainer"
 ENV PYTHONPATH=/workspace
 COPY . .
 """

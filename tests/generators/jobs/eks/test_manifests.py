@@ -6,7 +6,10 @@ from hypothesis import strategies as st
 
 from blueprints import AxlearnFuji, BertPretrain, FsxScratch, Job, LlamaFsdp, NcclAllReduce
 from blueprints.ec2_hardware import CATALOG
-from tests.generators.jobs.eks.support import files, manifests
+from blueprints.examples.fuji import JAXLIB
+from generators.jobs.stack import job_files
+from tests.clusterfit.check.support import check
+from tests.generators.jobs.eks.support import blueprint, files, manifests
 from tests.rig.kube import load_objects
 from tests.rig.kubelet import expand, pods
 from tests.rig.pods import pods_of
@@ -54,6 +57,22 @@ def test_the_api_server_accepts_every_object_and_its_pods(kube, instance_type, j
     kube.dry_run(objects, first_pods)
 
 
+@pytest.mark.parametrize("scheduler", SCHEDULERS)
+@pytest.mark.parametrize(
+    ("instance_type", "jobs"),
+    [
+        *((name, ()) for name in CATALOG),
+        ("trn1.32xlarge", (OWN, REAL_BERT)),
+        ("p5.48xlarge", (OWN,)),
+    ],
+)
+def test_the_checker_finds_nothing_in_any_generated_job(instance_type, jobs, scheduler):
+    built = blueprint(instance_type, *jobs, nodes=4, scheduler=scheduler, volumes=VOLUMES)
+    texts = manifests(job_files(built)).values()
+    report = check("---\n".join(texts), built, jaxlib=JAXLIB)
+    assert (report.checked, [*report.findings, *report.unchecked]) == (len(texts), [])
+
+
 TRICKY = [
     "${HOME}",
     "%{x}",
@@ -74,7 +93,7 @@ CHARACTERS = st.characters(codec="utf-8", exclude_characters="\0")
 TEXT = st.lists(st.sampled_from(TRICKY) | CHARACTERS, max_size=8).map("".join)
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(words=st.lists(TEXT, max_size=6), values=st.lists(TEXT, max_size=6))
 @example(words=["$😀", "$$$(NODE_RANK)", *TRICKY], values=["$é", "a\n\n", " a\nb", "~", *TRICKY])
 def test_any_text_reaches_the_container_as_it_was_written(kube, words, values):

@@ -45,11 +45,10 @@ def run_job(instance_type, job, folder, *arguments, env=None, **fields):
     return run_pods(pods(text), folder, *arguments, env=env, shared=["/fsx"])
 
 
-@pytest.mark.parametrize("scheduler", ["volcano", "kueue"])
-def test_a_plain_torchrun_forms_a_group_of_two_nodes(tmp_path, scheduler):
+def test_a_plain_torchrun_forms_a_group_of_two_nodes(tmp_path):
     (tmp_path / "train.py").write_text(SUM_OF_RANKS)
     job = Job(name="own", image="a:1", command="torchrun train.py", nodes=2)
-    results = run_job("trn1.32xlarge", job, tmp_path, scheduler=scheduler)
+    results = run_job("trn1.32xlarge", job, tmp_path)
     assert "rank 0 of 2 has 3" in succeeded(results)
     assert "rank 1 of 2 has 3" in results[1].stdout
 
@@ -164,7 +163,8 @@ def test_the_smoke_job_fails_when_its_sum_goes_over_tcp(tmp_path):
 def test_the_smoke_job_passes_when_libfabric_reports_efa(tmp_path):
     log = printing(tmp_path, "libfabric:1:core:core:fi_fabric_():1588<info> Opened fabric: efa")
     flags = devices(tmp_path, 16, 8)
-    results = run_job("trn1.32xlarge", NeuronSmoke(nodes=2), tmp_path, *flags, env=log)
+    job = NeuronSmoke(nodes=2)
+    results = run_job("trn1.32xlarge", job, tmp_path, *flags, env=log, scheduler="kueue")
     assert "16 chips and 8 EFA devices, 2 ranks" in succeeded(results)
 
 

@@ -1,0 +1,86 @@
+"""The real TorchX, with the generated settings, judged by the real scheduler."""
+
+import shlex
+
+import pytest
+import yaml
+
+from blueprints import Ec2Pool, Taint
+from generators.output import write_files
+from tests.clusterfit.check.support import check
+from tests.generators.jobs.eks.support import blueprint, files
+from tests.rig.judge import node
+from tests.rig.kubelet import expand
+from tests.rig.tools import run, tool_python
+
+# What a trn1.32xlarge offers, from Karpenter's reference of instance types.
+OFFERED = {
+    "cpu": "127610m",
+    "memory": "481894Mi",
+    "aws.amazon.com/neuron": 16,
+    "vpc.amazonaws.com/efa": 8,
+}
+LABELS = {"node.kubernetes.io/instance-type": "trn1.32xlarge"}
+NODES = [node(name, LABELS, ["aws.amazon.com/neuron=true:NoSchedule"], OFFERED) for name in "ab"]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("jobs")
+    write_files(folder, files("trn1.32xlarge"))
+    return folder
+
+
+def dry_run(folder, arguments=None):
+    """The job that the runbook's command would submit, or that command with other arguments."""
+    (command,) = (x for x in (folder / "README.md").read_text().splitlines() if "torchx run" in x)
+    torchx = shlex.quote(str(tool_python("torchx").with_name("torchx")))
+    start, _, rest = command.partition("torchx run ")
+    rest = f"{arguments})" if arguments else rest
+    line = f"{start}{torchx} run --dryrun {rest}"
+    output = run("bash", "-c", line, cwd=folder, env={"HOME": folder}).stdout
+    return yaml.safe_load(output.partition("=== SCHEDULER REQUEST ===")[2])
+
+
+@pytest.fixture(scope="module")
+def bert(folder):
+    return dry_run(folder)
+
+
+def test_the_scheduler_binds_the_runbooks_job_on_two_nodes_but_not_on_one(bert, judge, kube):
+    kube.dry_run(bert)
+    assert bert["spec"]["queue"] == "training"
+    assert sorted(judge.schedule(NODES, bert).bound.values()) == ["a", "b"]
+    assert not judge.schedule(NODES[:1], bert).fits
+
+
+def test_the_checker_finds_nothing_in_it(bert):
+    assert not check(bert, blueprint("trn1.32xlarge"), namespace="training").findings
+
+
+def test_the_job_brings_its_script_and_asks_for_efa(bert, folder, tmp_path):
+    (container,) = bert["spec"]["tasks"][0]["template"]["spec"]["containers"]
+    assert container["resources"]["limits"]["vpc.amazonaws.com/efa"] == "8"
+    env = {variable["name"]: variable["value"] for variable in container["env"]}
+    line = expand(container["command"][-1], env).replace("cd /tmp", f"cd {tmp_path}")
+    words = run("bash", "-c", f'torchrun() {{ echo "$@"; }}; {line}', env=env).stdout
+    assert "--nnodes 2 --nproc_per_node 32" in words
+    assert (tmp_path / words.split()[-1]).read_text() == (folder / "torchx/bert.py").read_text()
+
+
+@pytest.mark.parametrize(("resource", "fits"), [("lab_main", True), ("aws_trn1.32xlarge", False)])
+def test_our_named_resource_fits_where_torchxs_own_does_not(folder, judge, resource, fits):
+    job = dry_run(folder, f"dist.ddp -h {resource} --script train.py")
+    assert judge.schedule(NODES, job).fits == fits
+
+
+TAINTED = Ec2Pool(
+    name="main", instance_type="trn1.32xlarge", zone="usw2-az4", nodes=2, taints=[Taint(key="a")]
+)
+
+
+@pytest.mark.parametrize("fields", [{"scheduler": "kueue"}, {"pools": [TAINTED]}])
+def test_no_route_is_offered_that_torchx_could_not_take(fields):
+    generated = files("trn1.32xlarge", **fields)
+    assert "bert.yaml" in generated
+    assert not [name for name, text in generated.items() if "torchx" in name + text]
