@@ -10,6 +10,9 @@ _CACHE = r"(?:\w+_)?(?:data|datasets?|shards?|streaming|mds|mosaic(?:ml)?)_(?:lo
 _LOCAL = r"(?:\w+_)?(?:(?:data|streaming|mds)_local|local_(?:data_)?cache)"
 _VARIABLE = re.compile(rf"(?!hf_)(?:{_CACHE}|{_LOCAL})(?:_dir|_path|_root)?", re.IGNORECASE)
 _OPTION = re.compile(rf"local|(?:{_CACHE}|{_LOCAL})(?:_dir|_path|_root)?")
+# These names are too common to count, unless something else shows a streaming dataset.
+_VAGUE = re.compile(r"(?:(?:streaming|mds)_\w*)?(?:cache|local)_(?:dir|path|root)", re.IGNORECASE)
+_STREAMS = re.compile(r"mosaic|composer|llm-?foundry|streaming(?!\W*(?:true|false))|\bmds", re.I)
 _LIMIT = re.compile(r"(?:\w+_)?cache_limit", re.IGNORECASE)
 _SIZE = re.compile(r"([0-9]{1,18}(?:\.[0-9]{1,9})?) ?(?:([kmgtp]?)b)?", re.IGNORECASE)
 
@@ -18,11 +21,25 @@ Setting = tuple[str, Word]
 
 def streaming_caches(commands: Iterable[Command]) -> list[Setting]:
     """Each cache folder once, with the variable, option or `a.b.local=` override that names it."""
+    commands = [command for command in commands if _may_name_one(command)]
     found: dict[str, Setting] = {}
-    for name, path in _settings(commands, _VARIABLE, _OPTION):
+    vague = list(_settings(commands, _VAGUE, _VAGUE))
+    if vague and not any(map(_streams, commands)):
+        vague = []
+    for name, path in (*_settings(commands, _VARIABLE, _OPTION), *vague):
         if "://" not in path.raw and ("/" in path.raw or not path.known):
             found.setdefault(path.raw, (name, path))
     return list(found.values())
+
+
+def _may_name_one(command: Command) -> bool:
+    text = " ".join([*command.env, *[word.raw for word in command.words]]).lower()
+    return "cache" in text or "local" in text
+
+
+def _streams(command: Command) -> bool:
+    words = (*command.words, *command.env.values())
+    return _STREAMS.search(" ".join([*command.env, *(word.raw for word in words)])) is not None
 
 
 def cache_limits(commands: Iterable[Command]) -> list[tuple[Setting, int]]:

@@ -124,6 +124,8 @@ class Parser(Scanner):
         output = None
         while True:
             self.match(_BLANKS)
+            if self.text[self.at : self.at + 1] in ("", "\n", ";", "|", ")"):
+                return Simple(tokens, stdin, output)
             if redirect := self.match(_REDIRECT):
                 target = self._word()
                 if redirect[1] in ("<<", "<<-"):

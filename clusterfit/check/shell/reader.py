@@ -19,7 +19,7 @@ from clusterfit.check.shell.syntax import (
     Token,
     Unreadable,
 )
-from clusterfit.check.shell.words import Word, gap, without_marks
+from clusterfit.check.shell.words import Word, gap
 from clusterfit.check.shell.wrappers import shell_arguments, unwrap
 
 # In characters handled, roughly. A script of 2,000 ordinary lines needs about a tenth.
@@ -32,30 +32,7 @@ _READERS = frozenset(("read", "mapfile", "readarray", "getopts"))
 _TESTS = frozenset(("[", "test", "grep", "command", "which", "type", "false"))
 
 
-def read_script(
-    text: str, env: Mapping[str, Word] | None = None, *, line: int = 1, open_env: bool = False
-) -> Script:
-    """Read a script that starts on `line`, given its environment.
-
-    A variable that nothing in sight sets is a gap. `${NAME:-x}` takes its default for such a
-    variable, unless `open_env` says that more are set than `env` shows.
-    """
-    shell = _Shell(_Record(), Scope(env or {}, env or {}, {}, open_env))
-    shell.read(Word(without_marks(text), line, text))
-    return shell.script()
-
-
-def read_command(
-    words: Sequence[Word], env: Mapping[str, Word] | None = None, *, open_env: bool = False
-) -> Script:
-    """Read a command line that no shell expands, and the script in it if it is `bash -c ...`."""
-    shell = _Shell(_Record(), Scope(env or {}, env or {}, {}, open_env))
-    if words:
-        shell.start(words, shell.scope.exported, None)
-    return shell.script()
-
-
-class _Record:
+class Record:
     """What a shell and its inner shells share."""
 
     def __init__(self) -> None:
@@ -67,8 +44,10 @@ class _Record:
         self.line = 0
 
 
-class _Shell(Expander):
-    def __init__(self, record: _Record, scope: Scope, parent: Command | None = None) -> None:
+class Shell(Expander):
+    """One shell. `parent` is the command that started it, if it is an inner one."""
+
+    def __init__(self, record: Record, scope: Scope, parent: Command | None = None) -> None:
         self.record = record
         self.scope = scope
         self.parent = parent
@@ -77,6 +56,10 @@ class _Shell(Expander):
         self.functions: dict[str, Node] = {}
         self.called: set[str] = set()
         self.locals: set[str] = set()
+
+    @classmethod
+    def outermost(cls, env: Mapping[str, Word], open_env: bool) -> "Shell":
+        return cls(Record(), Scope(env, env, {}, open_env))
 
     def script(self) -> Script:
         return Script(tuple(self.record.commands), self.scope.variables, self.record.unread_line)
@@ -340,4 +323,4 @@ class _Shell(Expander):
         else:
             return
         inner = Scope(env, env, {"@": tuple(arguments)}, scope.open_env, nounset="u" in letters)
-        _Shell(self.record, inner, command).read(script)
+        Shell(self.record, inner, command).read(script)

@@ -26,6 +26,8 @@ _IN_QUOTED_BRACES = re.compile(r'[^}"\\$`]+')
 _IN_ARITHMETIC = re.compile(r'[^()"\\$`]+')
 _IN_DOCUMENT = re.compile(r"[^\\$`]+")
 
+# Most words are only plain text, and are worth a short cut.
+_PLAIN_WORD = re.compile(_BARE.pattern + r"+(?![\"'\\$`])")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*|[0-9@*#?$!-]")
 _BRACED = re.compile(
     r"([#!](?!\}))?([A-Za-z0-9_]+|[@*#?$!-])(?:\[([^\]}]*)\])?(:?[-=?+]|##?|%%?|//?|[:^,@])?"
@@ -79,6 +81,8 @@ class Scanner(ABC):
 
     def token(self) -> Token | None:
         start, line = self.at, self.line
+        if plain := self.match(_PLAIN_WORD):
+            return Token((Literal(plain[0], False),), line, plain[0])
         if self.take("<(") or self.take(">("):
             parts: tuple[Part, ...] = (Substitution(self.commands_until_parenthesis(), True),)
         else:

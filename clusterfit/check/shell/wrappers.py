@@ -18,6 +18,7 @@ _PASSES_VARIABLES = {
     "singularity": ("--env",),
     "docker": ("-e", "--env"),
 }
+_WRAPPERS = ("env", "exec", *_PASSES_VARIABLES)
 _SETTING = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)=(.*)", re.DOTALL)
 _NEXT_SETTING = re.compile(r",(?=[A-Za-z_][A-Za-z0-9_]*=)")
 
@@ -26,7 +27,7 @@ def unwrap(
     words: Sequence[Word], env: Mapping[str, Word]
 ) -> tuple[Sequence[Word], Mapping[str, Word]]:
     """The words without a leading `exec` or `env`, and the environment that wrappers make."""
-    if words[0].basename in PASSIVE:
+    if not any(word.raw.endswith(_WRAPPERS) for word in words) or words[0].basename in PASSIVE:
         return words, env
     added: dict[str, Word] = {}
     options: tuple[str, ...] = ()

@@ -11,14 +11,15 @@ from clusterfit.check.rules.runtime.processes import launches
 from clusterfit.check.shell import Command
 from clusterfit.check.workload import VertexJob, Workload
 
-_REQUIRED = ("--module", "--config", "--trainer_dir", "--jax_backend")
+_MODULE = ("--module", "--config_module", "-module")
+_REQUIRED = (_MODULE, ("--config",), ("--trainer_dir",), ("--jax_backend",))
 
 
 def _check(job: Workload | VertexJob, context: Context) -> Iterator[Result]:
     for launch in launches(job):
         for command in filter(is_axlearn, launch.programs):
             yield from _config(command)
-            missing = ", ".join(name for name in _REQUIRED if command.option(name) is None)
+            missing = ", ".join(names[0] for names in _REQUIRED if not command.option(*names))
             if missing and is_spelt_out(command):
                 message = f"AXLearn's trainer is given no {missing}"
                 yield AXLEARN_CONFIG.warning(command.line, message, f"pass {missing}")
@@ -31,7 +32,7 @@ def _check(job: Workload | VertexJob, context: Context) -> Iterator[Result]:
 
 
 def _config(command: Command) -> Iterator[Result]:
-    module, config = command.option("--module"), command.option("--config")
+    module, config = command.option(*_MODULE), command.option("--config")
     if module is None or config is None:
         return
     if not config.known:

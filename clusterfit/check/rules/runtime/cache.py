@@ -42,7 +42,7 @@ def _check(workload: Workload, context: Context) -> Iterator[Result]:
 
 
 def _caches(process: Process) -> Iterator[_Cache]:
-    mounts = process.container.mounts
+    mounts = [mount for mount in process.container.mounts if mount.path.value != "/dev/shm"]
     for setting, path in streaming_caches(process.launch.programs) if mounts else ():
         folder = posixpath.normpath(path.raw) + "/"
         holders = [m for m in mounts if folder.startswith(m.path.value.rstrip("/") + "/")]

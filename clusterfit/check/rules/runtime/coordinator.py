@@ -13,9 +13,10 @@ from clusterfit.check.rules.runtime.meetings import (
     PYTORCH,
     TORCHRUN,
     Meeting,
-    attendances,
     meetings,
 )
+from clusterfit.check.rules.runtime.peers import attendances
+from clusterfit.check.rules.runtime.ranks import is_completion_index
 from clusterfit.check.shell import Word
 from clusterfit.check.shell.words import CLOSE, GAP
 from clusterfit.check.workload import Workload
@@ -134,7 +135,12 @@ def _host(workload: Workload, meeting: Meeting, host: Word, context: Context) ->
             yield _report(
                 meeting, f"but {miss.cause}", _fix(workload, meeting), certain=miss.certain
             )
-    elif hosts.owner(workload, host.raw) is None and not _is_service(host.raw, context):
+    elif pods := hosts.owner(workload, host.raw):
+        _, index = pods.locate(host.raw.partition(".")[0]) or (0, 0)
+        if index and pods is meeting.pods and meeting.needs_rank and is_completion_index(meeting):
+            cause = "but only the pod with rank 0 listens"
+            yield _report(meeting, cause, _fix(workload, meeting))
+    elif not _is_service(host.raw, context):
         reason = f"{quoted(host.raw[:200])} is neither a pod of this job nor a Service in the input"
         yield Unchecked(line, reason)
 
@@ -152,7 +158,8 @@ def _fix(workload: Workload, meeting: Meeting) -> str:
             "Job, or with Indexed mode, a subdomain and a headless Service in a Job"
         )
     if meeting.launcher == TORCHRUN and meeting.address.word is None:
-        return f"pass --rdzv_backend=c10d --rdzv_endpoint={host}:{_PORT}, without --standalone"
+        instead = " instead of --standalone" if "--standalone" in meeting.address.name else ""
+        return f"pass --rdzv_backend=c10d --rdzv_endpoint={host}:{_PORT}{instead}"
     return f"make the host of {name} {quoted(host)}"
 
 

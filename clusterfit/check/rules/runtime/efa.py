@@ -8,7 +8,7 @@ from blueprints.quantities import EFA, TPU
 from clusterfit.check.context import Context
 from clusterfit.check.findings import Result, Rule, Unchecked
 from clusterfit.check.rules.runtime.hardware import pools_of, takes_whole_node
-from clusterfit.check.rules.runtime.meetings import spans_pods
+from clusterfit.check.rules.runtime.peers import spans_pods, total_devices
 from clusterfit.check.rules.runtime.processes import Process, processes
 from clusterfit.check.workload import Workload
 
@@ -49,8 +49,7 @@ def _left_out(workload: Workload, process: Process, pools: list[Pool]) -> Iterat
         yield Unchecked(line, f"{EFA} is not requested, but a resource claim may bring EFA devices")
     else:
         # Small pods may share a node, Ray's may never talk, and a privileged one sees all devices.
-        chips = sum((other.devices or 0) * (other.pods.total or 1) for other in processes(workload))
-        likely = expects_efa or (chips > capacity and workload.launcher != "ray")
+        likely = expects_efa or (total_devices(workload) > capacity and workload.launcher != "ray")
         yield (
             EFA_NOT_REQUESTED.error
             if likely and not container.privileged

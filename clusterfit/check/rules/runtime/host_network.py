@@ -7,7 +7,7 @@ from clusterfit.check.context import Context
 from clusterfit.check.findings import Result, Rule
 from clusterfit.check.rules.runtime import hosts
 from clusterfit.check.rules.runtime.coordinator import split
-from clusterfit.check.rules.runtime.meetings import meetings, spans_pods
+from clusterfit.check.rules.runtime.peers import meetings_of, spans_pods
 from clusterfit.check.rules.runtime.processes import Process, processes
 from clusterfit.check.workload import Workload
 
@@ -19,7 +19,7 @@ def _check(workload: Workload, context: Context) -> Iterator[Result]:
     for process in processes(workload):
         if not process.pods.pod.host_network:
             continue
-        if workload.cooperative and sum(pods.total or 1 for pods in workload.pod_sets) > 1:
+        if workload.cooperative and (len(workload.pod_sets) > 1 or process.pods.total != 1):
             yield from _dns(workload, process)
         yield from _sshd(process)
         on_eks_gpus = context.cluster.platform == "eks" and process.accelerator == GPU
@@ -37,8 +37,8 @@ def _dns(workload: Workload, process: Process) -> Iterator[Result]:
         return
     by_name = any(
         hosts.owner(workload, split(meeting.address.word)[0].raw)
-        for meeting in meetings(workload)
-        if meeting.process is process and meeting.address.word
+        for meeting in meetings_of(workload, process)
+        if meeting.address.word
     )
     certain = by_name and "dnsConfig" not in pod.source
     yield (HOST_NETWORK.error if certain else HOST_NETWORK.warning)(

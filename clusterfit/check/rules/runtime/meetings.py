@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from clusterfit.check.rules.runtime.memo import for_latest_workload
 from clusterfit.check.rules.runtime.processes import Process, processes
 from clusterfit.check.shell import Command, Word
 from clusterfit.check.torchrun import Torchrun
@@ -15,6 +16,11 @@ TORCHRUN = "torchrun"
 PYTORCH = "torch.distributed"
 
 _REMOTE_STARTERS = ("mpirun", "mpiexec", "ssh", "pdsh", "srun", "kubectl")
+_TELLING = re.compile(r"coordinator|launch_trainer_main|num[-_]machines")
+_INITIALIZE = re.compile(
+    r"^[^#\n]{0,200}?distributed\.initialize\(([^()]{1,500})[()]", re.MULTILINE
+)
+_KEYWORD = re.compile(r"""(\w+) ?= ?(?:(["'])([^"']+)\2|([0-9]+))\s*(?:,|$)""")
 
 
 class Setting(NamedTuple):
@@ -51,16 +57,9 @@ class Meeting(NamedTuple):
         return setting.word.line if setting.word else self.line
 
 
-_latest: tuple[Workload | None, tuple[Meeting, ...]] = (None, ())
-
-
+@for_latest_workload
 def meetings(workload: Workload) -> tuple[Meeting, ...]:
-    global _latest
-    latest = _latest
-    if latest[0] is not workload:
-        found = (meeting for process in processes(workload) for meeting in _meetings(process))
-        latest = _latest = workload, tuple(found)
-    return latest[1]
+    return tuple(meeting for process in processes(workload) for meeting in _meetings(process))
 
 
 def is_axlearn(command: Command) -> bool:
@@ -129,12 +128,13 @@ def _torchrun(process: Process, run: Torchrun) -> Meeting:
     )
 
 
-_TELLING = re.compile(r"coordinator|launch_trainer_main|num[-_]machines")
-
-
 def _by_options(process: Process, command: Command) -> Meeting | None:
-    if not _TELLING.search(" ".join([word.raw for word in command.words])):
+    words = (*command.words, command.stdin) if command.stdin else command.words
+    if not _TELLING.search(" ".join([word.raw for word in words])):
         return None
+    for word in words if "python" in command.program else ():
+        if call := _INITIALIZE.search(word.raw):
+            return _inline_python(process, command, word, call)
     if is_axlearn(command):
         size = _setting(command, ("--num_processes",), ("NUM_PROCESSES",))
         address = _setting(command, ("--distributed_coordinator",), ("DISTRIBUTED_COORDINATOR",))
@@ -151,6 +151,17 @@ def _by_options(process: Process, command: Command) -> Meeting | None:
             needs_port=False, needs_rank=command.option("--rdzv_backend") is None
         )
     return _jax(process, command)
+
+
+def _inline_python(process: Process, command: Command, code: Word, call: re.Match[str]) -> Meeting:
+    """The literal keyword arguments of a `jax.distributed.initialize` in the command itself."""
+    line = code.line + min(code.raw.count("\n", 0, call.start()), code.source.count("\n"))
+    given = {found[1]: Word(found[3] or found[4], line) for found in _KEYWORD.finditer(call[1])}
+    size, address, rank = (
+        Setting(name, given.get(name))
+        for name in ("num_processes", "coordinator_address", "process_id")
+    )
+    return _partial(JAX, process, command, size, address, rank)
 
 
 def _jax(process: Process, command: Command) -> Meeting | None:
@@ -188,62 +199,3 @@ def _partial(
     return Meeting(
         launcher, process, command, command.line, size, _exactly(size), address, rank, False
     )
-
-
-def attendances(workload: Workload, meeting: Meeting) -> list[int] | None:
-    """The numbers of pods that may be meant to meet, likeliest first. None if one is unknown.
-
-    Those that name the same address surely meet. Others may, through a script out of sight.
-    """
-    same = [
-        other.pods
-        for other in meetings(workload)
-        if other.launcher == meeting.launcher and _raw(other.address) == _raw(meeting.address)
-    ]
-    launched = [other.pods for other in meetings(workload) if other.launcher == meeting.launcher]
-    accelerated = [process.pods for process in processes(workload) if process.accelerator]
-    everyone = accelerated or list(workload.pod_sets)
-    sizes = []
-    for group in (launched, same, [*launched, *everyone]):
-        sets = {id(pods): pods for pods in group if pods.runs_later == meeting.pods.runs_later}
-        totals = [pods.total for pods in sets.values()]
-        if None in totals:
-            return None
-        team = [pods.count.value or 0 for pods in sets.values() if pods.team == meeting.pods.team]
-        sizes.append(sum(filter(None, totals)))
-        if _may_differ_by_copy(meeting) or meeting.pods.runs_later:
-            sizes.append(sum(team))
-    return list(dict.fromkeys(sizes))
-
-
-def _raw(setting: Setting) -> str | None:
-    return setting.word.raw if setting.word else None
-
-
-def _may_differ_by_copy(meeting: Meeting) -> bool:
-    word = meeting.address.word
-    if word is None or not word.known:
-        return True
-    return any(
-        value and value in word.raw
-        for value in meeting.pods.injected.values()
-        if value and "." in value
-    )
-
-
-def spans_pods(workload: Workload, process: Process) -> bool:
-    """Whether the accelerators of this container work together with those of other pods."""
-    if any(
-        meeting.process is process
-        and meeting.launcher == TORCHRUN
-        and (meeting.members or (1,))[0] > 1
-        for meeting in meetings(workload)
-    ):
-        return True
-    sets = {id(other.pods): other.pods for other in processes(workload) if other.accelerator}
-    if sum(pods.total or 1 for pods in sets.values()) < 2:
-        return False
-    own = [meeting for meeting in meetings(workload) if meeting.process is process]
-    if own and all(meeting.members == (1, 1) for meeting in own):
-        return False
-    return workload.cooperative or bool(own)

@@ -8,7 +8,7 @@ from clusterfit.check.context import Context
 from clusterfit.check.findings import Result, Rule
 from clusterfit.check.pods import Amount
 from clusterfit.check.rules.runtime.hardware import pools_of, takes_whole_node
-from clusterfit.check.rules.runtime.meetings import spans_pods
+from clusterfit.check.rules.runtime.peers import spans_pods
 from clusterfit.check.rules.runtime.processes import Process, processes
 from clusterfit.check.workload import Workload
 
@@ -29,8 +29,7 @@ def _shared_memory(workload: Workload, context: Context) -> Iterator[Result]:
             volume = mounts[-1].volume
             if volume and volume.in_memory and volume.size_limit:
                 yield from _size(process, volume.size_limit)
-        # KubeRay mounts one by itself.
-        elif workload.launcher != "ray" and _needs_it(workload, process):
+        elif _needs_it(workload, process):
             yield SHM_TOO_SMALL.warning(
                 container.line,
                 f"the container {container.name} has the default {_SHM} of 64 MiB, which NCCL and "

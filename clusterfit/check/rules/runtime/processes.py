@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from blueprints.quantities import GPU, NEURON, NEURON_CORE, TPU
 from clusterfit.check.pods import Container, Text
+from clusterfit.check.rules.runtime.memo import for_latest_workload
 from clusterfit.check.shell import Command, Word, read_command
-from clusterfit.check.shell.words import gap, without_marks
+from clusterfit.check.shell.words import CLOSE, OPEN, gap, without_marks
 from clusterfit.check.shell.wrappers import PASSIVE
 from clusterfit.check.torchrun import Torchrun, read_torchrun
 from clusterfit.check.workload import PodSet, VertexJob, Workload
@@ -18,8 +19,10 @@ ACCELERATORS = (GPU, NEURON, NEURON_CORE, TPU)
 _CHORES = PASSIVE | {"cd", "date", "exit", "git", "kill", "sleep", "tee", "true", "ulimit", "wait"}
 _REFERENCE = re.compile(r"\$\$|\$\(([A-Za-z_][\w.-]*)\)")
 _TEMPLATE = re.compile(r"\{\{[^{}\n]*\}\}|(?<!<)<[A-Za-z][\w.-]*>")
-_LEFT_OVER = re.compile(r"\$(?:\{(\w+)[^{}]*\}|([A-Za-z_]\w*)|\(([\w.-]+)\))")
-_LONGEST_VALUE = 200_000
+_LEFT_OVER = re.compile(r"\$(?:\{(\w++)[^{}]*+\}|([A-Za-z_]\w*)|\(([\w.-]+)\))")
+_SPECIAL = re.compile(f"[$<{{\\n{OPEN}{CLOSE}]")
+_LONGEST_HOST_NAME = 253
+_MOST_GROWTH = 20
 
 
 class Launch(NamedTuple):
@@ -69,16 +72,9 @@ class Process(NamedTuple):
         return (variable and variable.field_path) or ""
 
 
-_latest: tuple[Workload | None, tuple[Process, ...]] = (None, ())
-
-
+@for_latest_workload
 def processes(workload: Workload) -> tuple[Process, ...]:
-    """Rules come one after another with the same workload, so the latest answer is kept."""
-    global _latest
-    latest = _latest
-    if latest[0] is not workload:
-        latest = _latest = workload, tuple(_processes(workload))
-    return latest[1]
+    return tuple(_processes(workload))
 
 
 def launches(job: Workload | VertexJob) -> list[Launch]:
@@ -119,11 +115,12 @@ def _supplied(workload: Workload, pods: PodSet, container: Container) -> dict[st
 
 
 def read_launch(container: Container, supplied: Mapping[str, Word]) -> Launch:
-    env = _environment(container, supplied)
     texts = (*container.command, *container.args)
+    room = _room([*texts, *[each.text for each in container.env.values() if each.text]])
+    env = _environment(container, supplied, room)
     has_shell = any(text.value.endswith("sh") for text in texts)
     words = [
-        _word(text, env, is_script=has_shell and _follows_dash_c(texts, position))
+        _word(text, env, room, is_script=has_shell and _follows_dash_c(texts, position))
         for position, text in enumerate(texts)
     ]
     script = read_command(words, env, open_env=container.has_env_from)
@@ -144,13 +141,19 @@ def read_launch(container: Container, supplied: Mapping[str, Word]) -> Launch:
     )
 
 
-def _environment(container: Container, supplied: Mapping[str, Word]) -> dict[str, Word]:
+def _room(texts: list[Text]) -> int:
+    """The longest value that one `$(NAME)` may bring. Variables can double each other's size."""
+    whole = "".join([text.value for text in texts])
+    return max(_MOST_GROWTH * len(whole) // (whole.count("$(") + 1), _LONGEST_HOST_NAME)
+
+
+def _environment(container: Container, supplied: Mapping[str, Word], room: int) -> dict[str, Word]:
     env = dict(supplied)
     for name, variable in container.env.items():
         if variable.text is None:
             env.setdefault(name, Word.unknown(name, variable.line))
             continue
-        word = _word(variable.text, env)
+        word = _word(variable.text, env, room)
         # Some operators put their variables before the user's, and some after.
         contested = name in supplied and supplied[name].raw != word.raw
         env[name] = Word.unknown(name, word.line) if contested else word
@@ -162,13 +165,15 @@ def _follows_dash_c(texts: tuple[Text, ...], position: int) -> bool:
     return any(option[:1] == "-" and option[1:2] != "-" and "c" in option for option in options)
 
 
-def _word(text: Text, env: Mapping[str, Word], *, is_script: bool = False) -> Word:
+def _word(text: Text, env: Mapping[str, Word], room: int = 0, *, is_script: bool = False) -> Word:
     """The text after Kubernetes has filled each `$(NAME)`, with gaps for unfilled templates."""
+    if not isinstance(text.value, Block) and not _SPECIAL.search(text.value):
+        return Word(text.value, text.line)
     raw = without_marks(text.value)
     if "{{" in raw or "<" in raw:
         raw = _TEMPLATE.sub(gap(""), raw)
     if "$" in raw:
-        raw = _with_references(raw, env, is_script)
+        raw = _with_references(raw, env, room, is_script)
         if not is_script:
             raw = _LEFT_OVER.sub(lambda found: gap(found[1] or found[2] or found[3]), raw)
     if isinstance(text.value, Block):
@@ -176,9 +181,7 @@ def _word(text: Text, env: Mapping[str, Word], *, is_script: bool = False) -> Wo
     return Word(raw, text.line, text.value.replace("\n", " "))
 
 
-def _with_references(raw: str, env: Mapping[str, Word], is_script: bool) -> str:
-    room = _LONGEST_VALUE // max(raw.count("$("), 1)
-
+def _with_references(raw: str, env: Mapping[str, Word], room: int, is_script: bool) -> str:
     def value(found: re.Match[str]) -> str:
         name = found[1]
         if name is None:

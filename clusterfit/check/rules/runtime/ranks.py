@@ -32,7 +32,7 @@ def _fault(meeting: Meeting) -> str | None:
         if meeting.members and not 0 <= word.integer < meeting.members[1]:
             return f", but ranks run from 0 to {meeting.members[1] - 1}"
         return f" on each of {count} pods" if count > 1 else None
-    if not _is_completion_index(meeting):
+    if not is_completion_index(meeting):
         return None
     if pods.indexed is False:
         return ", which only a Job with completionMode: Indexed sets"
@@ -41,7 +41,7 @@ def _fault(meeting: Meeting) -> str | None:
     return None
 
 
-def _is_completion_index(meeting: Meeting) -> bool:
+def is_completion_index(meeting: Meeting) -> bool:
     word = meeting.rank.word
     if word is None or len(word.gaps) != 1 or word.raw.lower() != gap(word.gaps[0]).lower():
         return False

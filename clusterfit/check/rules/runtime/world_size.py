@@ -11,9 +11,9 @@ from clusterfit.check.rules.runtime.meetings import (
     JAX,
     PYTORCH,
     Meeting,
-    attendances,
     meetings,
 )
+from clusterfit.check.rules.runtime.peers import attendances
 from clusterfit.check.rules.runtime.processes import Process, processes
 from clusterfit.check.shell import Command
 from clusterfit.check.torchrun import Torchrun

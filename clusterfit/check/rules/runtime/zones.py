@@ -9,7 +9,7 @@ from blueprints.quantities import EFA
 from clusterfit.check.context import Context
 from clusterfit.check.findings import Result, Rule, Unchecked
 from clusterfit.check.rules.runtime.hardware import pools_of, takes_whole_node
-from clusterfit.check.rules.runtime.meetings import spans_pods
+from clusterfit.check.rules.runtime.peers import spans_pods
 from clusterfit.check.rules.runtime.processes import Process, processes
 from clusterfit.check.workload import PodSet, Workload
 

@@ -36,6 +36,10 @@ def torchx(replicas, nodes):
     return volcano(("t-0", 1, pod(sh=c10d(nodes, "$${RANK0_HOST:=localhost}:29500"))), *tasks)
 
 
+def inline(arguments):
+    return jobset(pod(sh=f"python - <<'EOF'\njax.distributed.initialize({arguments})\nEOF\n"))
+
+
 def jax(address=f"{HOST}:1", pods=4, **env):
     return jobset(pod(env={"JAX_COORDINATOR_ADDRESS": address, **env}), pods)
 
@@ -75,6 +79,8 @@ def jax(address=f"{HOST}:1", pods=4, **env):
         (mpi_job(f"mpirun -np 2 {c10d(2)}"), None),
         (jax(JAX_NUM_PROCESSES="4"), None),
         (jax(JAX_NUM_PROCESSES="32"), None),
+        (inline("coordinator_address=a, num_processes=2"), "error: num_processes=2"),
+        (inline("coordinator_address=a, num_processes=2 * n"), None),
         (jax(JAX_NUM_PROCESSES="2"), "error: JAX_NUM_PROCESSES=2"),
         (jobset(pod(AXLEARN, env={"NUM_PROCESSES": "32"})), "error: NUM_PROCESSES=32"),
         (jobset(pod(AXLEARN)), "warning: trains alone"),
@@ -147,6 +153,9 @@ def test_node_rank(job, expected):
         (jax("train-workers-0-0.train:1"), "error: makes no pod"),
         (jax("old-w-0-0.old:1"), "warning: makes no pod"),
         (jax(f"{HOST}.research:1"), 'error: namespace "training"'),
+        (jax("train-w-0-1.train:1", JAX_PROCESS_ID=INDEX), "error: rank 0"),
+        (inline(f"coordinator_address='{HOST}', process_id=int(i)"), "error: no port"),
+        (inline(f"coordinator_address='{HOST}' + port"), None),
         (jax("10.0.0.1:1"), "unchecked: neither a pod"),
         (
             jobset(pod(sh=f"A={HOST}\n{AXLEARN} \\\n --distributed_coordinator $A")),
@@ -198,7 +207,10 @@ BOTH = {"TPU_TYPE": "v6e-16", "LIBTPU_INIT_ARGS": "--a"}
         (pod(f"{TRAINER} --config=fuji-7B-v2-flash"), None),
         (pod(f"{TRAINER} --config=gala-7B"), None),
         (pod(sh=f"C=fuji-70B; {TRAINER} --config $C"), "warning: --config=fuji-70B-v1"),
-        (pod(f"{TRAINER} --module=mine --config=fuji-7B-b512"), "unchecked: comes from mine"),
+        (
+            pod(f"{TRAINER} --config_module=mine --config=fuji-7B-b512"),
+            "unchecked: comes from mine",
+        ),
         (pod(TRAINER), "warning: no --config"),
         (pod(f"{TRAINER} --flagfile=f"), None),
         (pod(f"{TRAINER} --config=fuji-7B-v1", env=BOTH), "warning: XLA_OPTIONS_OVERRIDE"),

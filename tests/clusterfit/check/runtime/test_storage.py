@@ -67,6 +67,8 @@ ME = {"ME": ("metadata.name",)}
         ),
         (sharing(env={"HF_DATASETS_CACHE": "/data/hf", "NEURON_CACHE_DIR": "/data/n"}), None),
         (sharing(env={"DATA_CACHE": "/database"}), None),
+        (sharing("t --cache_dir /data/c --streaming true"), None),
+        (sharing("t --cache_dir /data/c --remote s3://b/mds"), "warning: (--cache_dir)"),
         (sharing(env={**ME, "DATA_CACHE": "/data/$(ME)"}), None),
         (sharing(env={**ME, **CACHE}, box={"volumeMounts": PER_POD}), None),
         (sharing(sh="t --local /data/$(hostname)"), None),
