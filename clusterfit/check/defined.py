@@ -58,11 +58,6 @@ class Defined:
             spec = found.spec
             self.kinds.add(f"{word(spec, 'group')}/{word(mapping(spec, 'names'), 'kind')}")
 
-    @property
-    def services(self) -> list[tuple[str, str]]:
-        named = self._namespaces.items()
-        return [(each[0], name) for (kind, name), each in named if kind == "Service"]
-
     def find(self, kind: str, name: str, namespace: str = "") -> Manifest | None:
         by_file = self._objects.get(_place(kind, namespace), {}).get(name)
         return by_file.get(self.file, next(iter(by_file.values()))) if by_file else None

@@ -43,7 +43,7 @@ def check_paths(
     `stack` is the blueprint's path, for repairs. `values` fills `envsubst` variables, and
     `namespace` is that of objects which name none.
     """
-    files = sources(map(os.fspath, paths))
+    files = sources([os.fspath(path) for path in paths])
     for source in files:
         source.read(values or {}, cluster if isinstance(cluster, Cluster) else None)
     if isinstance(cluster, Cluster):
@@ -57,10 +57,15 @@ def check_paths(
 
 def _check_scripts(files: list[Source], site: "Site", stack: str) -> int:
     from clusterfit.check.slurm import check_script
+    from clusterfit.check.slurm.rules import DIRECTIVE_INVALID
 
     for source in files:
         if source.script is not None:
             source.results += check_script(source.script, site, stack)
+            if source.windows_line_ends:
+                message = "the script has Windows line ends, which sbatch refuses"
+                fix = "save it with Unix line ends, for example with dos2unix"
+                source.results.append(DIRECTIVE_INVALID.error(1, message, fix))
         elif source.documents and source.named:
             reason = f"{site.name} is a Slurm site, and this is not a batch script"
             source.results.append(Unchecked(1, reason))

@@ -15,7 +15,7 @@ from clusterfit.errors import InputError
 from clusterfit.inputs.documents import Document, parse_documents
 from clusterfit.inputs.folders import job_files
 from clusterfit.inputs.templates import Filled, field_variables, fill, without_braces
-from clusterfit.inputs.text import STDIN, display_name, read_text
+from clusterfit.inputs.text import STDIN, display_name, read_text, with_line_feeds
 
 FILE_UNREADABLE = Rule(
     "file-unreadable",
@@ -49,6 +49,7 @@ class Source:
         self.path, self.name, self.named = path, display_name(path), named
         self.documents: list[tuple[Any, int]] = []
         self.script: str | None = None
+        self.windows_line_ends = False
         self.results: list[Result] = []
         self._filled = Filled("")
         self._ignores: list[Ignore] = []
@@ -56,7 +57,9 @@ class Source:
 
     def read(self, given: Mapping[str, str], cluster: Cluster | None) -> None:
         try:
-            self._read(read_text(self.path), given, cluster)
+            text = read_text(self.path, keep_line_ends=True)
+            self.windows_line_ends = "\r\n" in text
+            self._read(with_line_feeds(text), given, cluster)
         except InputError as error:
             self.results.append(FILE_UNREADABLE.error(error.line or 1, error.cause, error.fix))
 

@@ -21,7 +21,7 @@ class PodSet(NamedTuple):
 
     name: str
     pod: Pod
-    count: Count
+    count: Count  # type: ignore[assignment]  # hides tuple.count, which nothing needs
     copies: Count
     team: str = ""
     # The fewest pods, over all copies, that the job starts with. None means all of them.

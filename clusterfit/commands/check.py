@@ -1,15 +1,16 @@
 """`clusterfit check`."""
 
+import atexit
 import gc
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import click
 
-from clusterfit.check import check_paths
 from clusterfit.commands.arguments import complete_stack
 from clusterfit.inputs.templates import NAME
-from clusterfit.stacks import load_stack
 
 
 def _assignments(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -28,6 +29,18 @@ def _version(_: click.Context, __: click.Parameter, given: str | None) -> str | 
     ):
         raise click.BadParameter(f"{given!r} is not a full version, such as 0.8.3")
     return given and given.removeprefix("v")
+
+
+@contextmanager
+def _in_a_hurry() -> Iterator[None]:
+    """Skips the search for reference cycles and for pydantic's plugins: a quarter of a run."""
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    atexit.register(gc.freeze)
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def _paint(word: str, colour: str) -> str:
@@ -89,10 +102,11 @@ def check(
       clusterfit check p5 jobs/ --set NUM_NODES=2 --format github
       helm template ./chart | clusterfit check p5 -
     """
-    loaded = load_stack(stack)
-    # Documents have no cycles, and looking for some makes a large folder take half as long again.
-    gc.disable()
-    try:
+    with _in_a_hurry():
+        from clusterfit.check import check_paths
+        from clusterfit.stacks import load_stack
+
+        loaded = load_stack(stack)
         report = check_paths(
             files,
             loaded.cluster,
@@ -101,8 +115,6 @@ def check(
             namespace=namespace or "default",
             jaxlib=jaxlib,
         )
-    finally:
-        gc.enable()
     if output == "json":
         click.echo(report.as_json())
     else:

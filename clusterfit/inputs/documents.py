@@ -176,7 +176,7 @@ class _Builder:
 
     def _value(self, event: Any, line: int, depth: int) -> Any:
         if type(event) is events.AliasEvent:
-            return self._alias(event.anchor, line, depth)
+            return self._alias(str(event.anchor), line, depth)
         if event.anchor is None:
             return self._node(event, line, depth)
         values, characters, deepest = self._values, self._characters, self._deepest

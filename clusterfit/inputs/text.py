@@ -30,8 +30,10 @@ def read_text(path: str | os.PathLike[str], *, keep_line_ends: bool = False) -> 
     """The text of a file, or of standard input for `-`, with every line ending in a line feed."""
     name = display_name(path)
     text = _decode(_read_bytes(os.fspath(path), name), name)
-    if keep_line_ends or "\r" not in text:
-        return text
+    return text if keep_line_ends else with_line_feeds(text)
+
+
+def with_line_feeds(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -116,6 +116,12 @@ def test_the_wrong_sort_of_file_for_the_stack_is_unchecked(clusterfit):
     assert "unchecked: rocm is a Slurm site" in clusterfit("-", stdin=GOOD, stack=site).stdout
 
 
+def test_sbatch_takes_no_windows_line_ends(clusterfit):
+    script = (CASES / "jobs/slurm-fits.sbatch").read_bytes().replace(b"\n", b"\r\n")
+    done = clusterfit("-", stdin=script, stack=str(CASES / "blueprints/slurm.yaml"))
+    assert (done.exit_code, "Windows line ends" in done.stdout) == (1, True)
+
+
 def test_a_pipe_from_powershell(clusterfit):
     done = clusterfit("-", stdin=BAD.replace("\n", "\r\n").encode("utf-16"))
     assert done.stdout.startswith('<stdin>:8: error: queue "test"')
