@@ -45,8 +45,8 @@ SuspendTime=3600
 
 
 def require_namespaces(*kinds):
-    if os.geteuid() or run(require("unshare"), *kinds, "true", check=False).returncode:
-        pytest.skip("this needs root, and the right to make namespaces")
+    if run(require("unshare"), *kinds, "true", check=False).returncode:
+        pytest.skip(f"this user may not run `unshare {' '.join(kinds)}`")
 
 
 def configuration(site, folder):

@@ -13,7 +13,7 @@ from clusterfit.check.shell.wrappers import PASSIVE
 from clusterfit.check.slurm.rules import REMOVAL_UNGUARDED
 
 _NEVER_EMPTY = re.compile(
-    r"HOME|USER|LOGNAME|E?UID|PWD|S?RANDOM|HOSTNAME|_|SLURMD_NODENAME|SLURM_(?:JOB_?ID|JOB_NAME"
+    r"HOME|USER|LOGNAME|E?UID|PWD|S?RANDOM|HOSTNAME|[_$]|SLURMD_NODENAME|SLURM_(?:JOB_?ID|JOB_NAME"
     r"|JOB_USER|JOB_UID|NODEID|PROCID|LOCALID|NNODES|SUBMIT_DIR|ARRAY_JOB_ID|ARRAY_TASK_ID)"
     r"|hostname|whoami|id|date|pwd|dirname|basename|uname"
 )

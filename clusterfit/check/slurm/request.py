@@ -104,6 +104,9 @@ class Request:
 
     def __init__(self, options: Iterable[Option]) -> None:
         self.words = {option.name: option.value for option in options}
+        if tres := self.words.get("tres-per-task"):
+            for kind, amount in re.findall(r"(?:^|,)(?:gres[/:])?(cpu|gpu)[:=]([^,]+)", tres.raw):
+                self.words[f"{kind}s-per-task"] = tres.holding(amount.replace("=", ":"))
         parsed = {
             name: None if is_placeholder(word.text) else _FORMS[name][0](word.raw)
             for name, word in self.words.items()
@@ -133,10 +136,15 @@ class Request:
     def faults(self) -> Iterator[Result]:
         for name in self.unread:
             yield from self._value_faults(name, self.words[name])
-        given = [name for name in _MEMORY_OPTIONS if name in self]
-        if given[1:]:
-            message = f"sbatch takes only one of {self.spelt(*given)}"
-            yield DIRECTIVE_INVALID.error(self.line(given[1]), message, "keep one of them")
+        for rivals in (_MEMORY_OPTIONS, ("cpus-per-task", "cpus-per-gpu")):
+            if (given := [name for name in rivals if name in self])[1:]:
+                message = f"sbatch takes only one of {self.spelt(*given)}"
+                yield DIRECTIVE_INVALID.error(self.line(given[1]), message, "keep one of them")
+        least = {name: self[name] for name in ("nodes", "gres", "gpus-per-node")}
+        least["nodes"] = min(self["nodes"], self["ntasks"] or self["nodes"])
+        for name in [name for name, number in least.items() if 0 < self["gpus"] < number]:
+            message = f"{self.spelt('gpus')} is the whole job's, and too few for {self.spelt(name)}"
+            yield DIRECTIVE_INVALID.error(self.line("gpus"), message, "raise or remove --gpus")
 
     def _value_faults(self, name: str, word: Word) -> Iterator[Result]:
         if is_placeholder(word.raw):

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from blueprints.faults import quoted
 from blueprints.slurm_site import Site
 from clusterfit.check.findings import Result, Unchecked
-from clusterfit.check.shell import read_script
+from clusterfit.check.shell import Command, Word, read_script
 from clusterfit.check.slurm.allocation import Grant, grant
 from clusterfit.check.slurm.caches import cache_faults
 from clusterfit.check.slurm.directives import read_directives
@@ -14,9 +15,11 @@ from clusterfit.check.slurm.rdma import rdma_faults
 from clusterfit.check.slurm.removals import removal_faults
 from clusterfit.check.slurm.request import Request
 from clusterfit.check.slurm.resources import judge
-from clusterfit.check.slurm.workers import find_workers
+from clusterfit.check.slurm.workers import Worker, find_workers
 
 _OTHER_LANGUAGE = re.compile(r"#!(?!.*\b(?:ba|da|k|z)?sh\b).*")
+# Scripts that are passed around have blanks such as <user>, which the shell takes for redirections.
+_BLANK = re.compile(r"(?<!<)<([A-Za-z][-\w]{0,60})>", re.ASCII)
 
 
 def check_script(text: str, site: Site, stack: str) -> list[Result]:
@@ -42,13 +45,27 @@ def _results(text: str, site: Site, stack: str) -> Iterator[Result]:
 
 
 def _command_results(text: str, granted: Grant, site: Site, stack: str) -> Iterator[Result]:
-    script = read_script(text, granted.environment())
-    if script.unread_line:
-        yield Unchecked(script.unread_line, "the script could not be followed past this line")
+    script = read_script(_BLANK.sub(_as_variable, text), granted.environment())
     workers = find_workers(script.commands, granted)
+    if line := script.unread_line:
+        yield Unchecked(line, "the script could not be followed past this line")
+        rest = Command((Word.unknown("", line),), script.variables)
+        workers = find_workers((*script.commands, rest), granted)
     for worker in workers:
+        yield from _unread_scripts(worker)
         yield from torchrun_faults(worker, granted, alone=len(workers) == 1)
         yield from thread_faults(worker, granted)
         yield from cache_faults(worker, granted, site, stack)
         yield from rdma_faults(worker, granted, stack)
     yield from removal_faults(script, text, site)
+
+
+def _as_variable(blank: re.Match[str]) -> str:
+    return "${" + blank[1].replace("-", "_") + "}"
+
+
+def _unread_scripts(worker: Worker) -> Iterator[Result]:
+    if worker.step.by == "srun" and not worker.torchrun:
+        for word in worker.command.words:
+            if word.raw.endswith(".sh") and not word.raw.startswith("-"):
+                yield Unchecked(word.line, f"what {quoted(word.text[:200])} starts is not read")

@@ -48,32 +48,40 @@ def gpus_per_node(request: Request) -> Need:
 
 def share(request: Request, partition: SitePartition, nodes: int) -> Share:
     tasks = max(1, spread(request["ntasks"], nodes) or request["ntasks-per-node"])
-    gpus = max(
-        gpus_per_node(request),
-        Need(spread(request["gpus"], nodes), ("gpus",)),
-        Need(request["gpus-per-task"] * tasks, ("gpus-per-task", *TASK_OPTIONS)),
-        Need(request["gpus-per-socket"], ("gpus-per-socket",)),
-    )
-    if per_gpu := request["ntasks-per-gpu"]:
-        gpus = max(gpus, Need(spread(tasks, per_gpu), TASK_OPTIONS))
-        tasks = max(tasks, gpus.amount * per_gpu)
+    gpus = _gpus(request, nodes, tasks)
+    tasks = max(tasks, gpus.amount * request["ntasks-per-gpu"])
+    whole = whole_nodes(request)
+    held_gpus = Need(partition.gpus, ("exclusive",)) if whole else gpus
     # Slurm wants room for --ntasks-per-node tasks even where --ntasks asks for fewer.
     seats = max(1 if "overcommit" in request else tasks, request["ntasks-per-node"])
     cpus = max(
         Need(seats * (request["cpus-per-task"] or 1), ("cpus-per-task", *TASK_OPTIONS)),
-        Need(request["cpus-per-gpu"] * gpus.amount, ("cpus-per-gpu", *gpus.options)),
+        _for_each(request, "cpus-per-gpu", held_gpus),
         Need(request["mincpus"], ("mincpus",)),
     )
-    held_cpus, held_gpus = cpus, gpus
-    if whole_nodes(request):
-        held_cpus = Need(partition.cpus, ("exclusive",))
-        held_gpus = Need(partition.gpus if gpus.amount else 0, ("exclusive",))
     memory = max(
         Need(request["mem"], ("mem",)),
-        Need(request["mem-per-cpu"] * held_cpus.amount, ("mem-per-cpu", *held_cpus.options)),
-        Need(request["mem-per-gpu"] * held_gpus.amount, ("mem-per-gpu", *held_gpus.options)),
+        _for_each(request, "mem-per-cpu", Need(partition.cpus, ("exclusive",)) if whole else cpus),
+        _for_each(request, "mem-per-gpu", held_gpus),
     )
     return Share(tasks, gpus, cpus, memory)
+
+
+def _gpus(request: Request, nodes: int, tasks: int) -> Need:
+    per_gpu = request["ntasks-per-gpu"]
+    return max(
+        gpus_per_node(request),
+        Need(spread(request["gpus"], nodes), ("gpus",)),
+        _for_each(
+            request, "gpus-per-task", Need(request["ntasks-per-node"] or tasks, TASK_OPTIONS)
+        ),
+        Need(request["gpus-per-socket"], ("gpus-per-socket",)),
+        Need(spread(tasks, per_gpu) if per_gpu else 0, TASK_OPTIONS),
+    )
+
+
+def _for_each(request: Request, option: str, units: Need) -> Need:
+    return Need(request[option] * units.amount, (option, *units.options))
 
 
 def fewest_nodes(request: Request) -> Need:
@@ -91,8 +99,6 @@ def most_nodes(request: Request, partition: SitePartition) -> int:
     """The most nodes that the job can be spread over."""
     asked = request.amounts["nodes"].most if "nodes" in request.amounts else 0
     limits = [partition.pool.nodes, asked, request["ntasks"], request["gpus"]]
-    if per_node := request["ntasks-per-node"]:
-        limits.append(0 if asked else spread(request["ntasks"], per_node))
     if gpus := gpus_per_node(request).amount:
         limits.append(spread(request["gpus"], gpus))
     return max(min(filter(None, limits)), min(fewest_nodes(request).amount, partition.pool.nodes))
@@ -113,5 +119,5 @@ def node_count(request: Request, partition: SitePartition) -> int | None:
     sizes = range(fewest, most + 1)
     packed = bisect_left(sizes, True, key=lambda n: share(request, partition, n).fits(partition))
     # On nodes that it shares with others, the job may be spread wider than it must be.
-    settled = whole_nodes(request) or packed == len(sizes) - 1
+    settled = whole_nodes(request) or "ntasks-per-node" in request or packed == len(sizes) - 1
     return sizes[packed] if settled and packed < len(sizes) else None

@@ -45,7 +45,8 @@ def find_workers(commands: Sequence[Command], grant: Grant) -> list[Worker]:
     """The torchruns, or else what srun or a container starts, or else every program."""
     shells = {id(command.parent) for command in commands}
     leaves = [one for one in commands if id(one) not in shells and one.program not in _NO_WORK]
-    workers = [_worker(command, grant) for command in leaves]
+    has_srun = any(command.find("srun") is not None for command in commands)
+    workers = [_worker(command, grant, has_srun) for command in leaves]
     started = [one for one in workers if one.step.by == "srun" or one.container]
     working = [one for one in started if _started(one.command) not in _NO_WORK]
     return [one for one in workers if one.torchrun] or working or workers
@@ -64,11 +65,15 @@ def _lineage(command: Command | None) -> Iterator[Command]:
         command = command.parent
 
 
-def _worker(command: Command, grant: Grant) -> Worker:
+def _worker(command: Command, grant: Grant, has_srun: bool) -> Worker:
     container = next(filter(None, map(read_container, _lineage(command))), None)
     if container:
         command = command._replace(env=_inside(container, command.env))
-    return Worker(command, _step(command, grant), read_torchrun(command), container)
+    step = _step(command, grant)
+    if step.by == "script" and command.conditional and has_srun:
+        # srun may reach it all the same, through an exported function or by running this script.
+        step = Step(None, None, None)
+    return Worker(command, step, read_torchrun(command), container)
 
 
 def _inside(container: Container, env: Mapping[str, Word]) -> dict[str, Word]:

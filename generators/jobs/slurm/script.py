@@ -10,7 +10,6 @@ from generators.jobs.files import Bundle, Step, render
 from generators.jobs.slurm.quoting import quote
 
 _LAUNCHER = re.compile(r"(?:^|[\s;&|(/])(?:torchrun|torch\.distributed\.(?:run|launch))(?:\s|$)")
-_SHELLS = ("bash", "sh")
 # torchrun reads a program's arguments as a string.Template with one variable.
 _TORCHRUN_MACRO = re.compile(r"\$(?=\$|\{?local_rank)")
 
@@ -62,12 +61,19 @@ def script(
 def under_torchrun(command: Sequence[str]) -> list[str]:
     """The command as it is where it starts torchrun itself, and otherwise started by torchrun."""
     program, *arguments = command
-    interpreter = Path(program).name in _SHELLS or Path(program).name.startswith("python")
-    if any(map(_LAUNCHER.search, command[:3] if interpreter else [program])):
+    if any(map(_LAUNCHER.search, [program, *_inner_program(arguments)])):
         return list(command)
     launcher = ["torchrun"] if program.endswith(".py") else ["torchrun", "--no-python"]
     # Without "--", torchrun takes an argument such as --r for a clipped option of its own.
     return [*launcher, "--", program, *(_TORCHRUN_MACRO.sub("$$", word) for word in arguments)]
+
+
+def _inner_program(arguments: Sequence[str]) -> Sequence[str]:
+    """The word after an interpreter's options, as in `bash -c LINE` and `python -m MODULE`."""
+    for count, word in enumerate(arguments):
+        if not word.startswith("-"):
+            return [word] if count else []
+    return []
 
 
 def _image(image: str) -> str:

@@ -1,0 +1,43 @@
+"""A site, and scripts for it."""
+
+from blueprints import Partition, SlurmBlueprint
+from clusterfit.check.findings import Finding
+from clusterfit.check.slurm import check_script
+
+GPU = Partition(
+    name="gpu",
+    nodes=2,
+    gpu="mi300x",
+    gpus_per_node=8,
+    cpus_per_node=112,
+    memory_gib=2000,
+    max_time="7-00:00:00",
+    default=True,
+    rdma_devices=["mlx5_0", "mlx5_2", "mlx5_10"],
+)
+WIDE = Partition(
+    name="wide",
+    nodes=5,
+    gpu="h100",
+    gpus_per_node=4,
+    cpus_per_node=32,
+    memory_gib=256,
+    max_time="90",
+)
+CPU = Partition(name="cpu", nodes=3, cpus_per_node=16, memory_gib=64, max_time="UNLIMITED")
+SITE = SlurmBlueprint(name="site", partitions=[GPU, WIDE, CPU], local_scratch="/mnt/nvme").resolve()
+
+
+def script(options, body="true"):
+    return f"#!/bin/bash\n#SBATCH {options}\n{body}\n"
+
+
+def check(text, site=SITE):
+    return check_script(text, site, "stack.py")
+
+
+def verdicts(text, site=SITE):
+    return [
+        f"{one.severity} {one.rule}" if isinstance(one, Finding) else "unchecked"
+        for one in check(text, site)
+    ]

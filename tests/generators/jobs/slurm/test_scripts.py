@@ -1,0 +1,144 @@
+"""What the scripts say, judged by shellcheck, bash, slurmctld and the checker."""
+
+import runpy
+from string import Template
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from blueprints import Job, Partition, SlurmBlueprint, StreamingTrain
+from clusterfit.check.slurm import check_script
+from generators.jobs.slurm import bundle
+from generators.jobs.slurm.quoting import quote
+from generators.jobs.slurm.script import under_torchrun
+from tests.rig.slurm import Slurm
+from tests.rig.tools import ROOT, require, run
+
+AWKWARD = ["", "a b", "$HOME", "`id`", "it's", '"', "\\", "~/x", "a,b", "a=b", "*", "{a,b}", "!"]
+AWKWARD += ["x\n#SBATCH --nodes=9", "\r\n", "\u201cq\u201d", "\u00a0", "\U0001f600", "{{ x }}", "#"]
+ROCM = runpy.run_path(str(ROOT / "stacks/rocm.py"))["blueprint"]
+MIXED = SlurmBlueprint(
+    name="mixed",
+    partitions=[
+        Partition(
+            name="h100", nodes=4, gpu="h100", gpus_per_node=4, cpus_per_node=50, memory_gib=9
+        ),
+        Partition(
+            name="cpu", nodes=1, cpus_per_node=3, memory_gib=1, max_time="30", rdma_devices=[]
+        ),
+    ],
+    local_scratch="/local disk/it's",
+    jobs=[
+        StreamingTrain(pool="h100", nodes=4, remote="s3://bucket/a b", image="/images/base.sif"),
+        Job(name="line", pool="cpu", image="example.com/x:1", command="torchrun a.py | tee log"),
+        Job(
+            name="awkward",
+            pool="h100",
+            nodes=3,
+            image="oras://example.com/x",
+            command=["python", "a.py", *AWKWARD],
+            env={f"V{index}": text for index, text in enumerate(AWKWARD)},
+            secrets={"HF_TOKEN": "hub/token"},
+            mounts={"/data sets/$x": "/data"},
+            max_restarts=3,
+        ),
+    ],
+)
+
+
+def files(blueprint):
+    return bundle(blueprint, blueprint.resolve()).files
+
+
+def scripts(blueprint):
+    return {name: text for name, text in files(blueprint).items() if name.endswith(".sbatch")}
+
+
+@pytest.fixture(params=[ROCM, MIXED], ids=lambda blueprint: blueprint.name)
+def blueprint(request):
+    return request.param
+
+
+def test_the_shipped_stack_is_unchanged(snapshot):
+    assert {name: text for name, text in files(ROCM).items() if ".py" not in name} == snapshot
+
+
+def test_shellcheck_passes(blueprint):
+    for text in scripts(blueprint).values():
+        run(require("shellcheck"), "-", stdin=text)
+
+
+def test_slurm_accepts_every_script(blueprint):
+    with Slurm(blueprint.resolve()) as slurm:
+        refusals = [slurm.refusal(text) for text in scripts(blueprint).values()]
+    assert refusals == [None] * len(blueprint.jobs)
+
+
+def test_the_checker_follows_every_script_and_finds_nothing(blueprint):
+    for text in scripts(blueprint).values():
+        assert check_script(text, blueprint.resolve(), "stack.py") == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "rule"),
+    [
+        ("THREADS=14", "THREADS=15", "threads-oversubscribed"),
+        ("PER_NODE=8", "PER_NODE=7", "world-size"),
+        ('RANK="$SLURM_NODEID"', "RANK=0", "world-size"),
+        ('--bind "$own" ', "", "cache-not-bound"),
+        ('"$own/shards"\n    export', '"/home/shards"\n    export', "cache-shared"),
+        ("mlx5_9", "mlx5_1", "rdma-device-missing"),
+    ],
+)
+def test_the_checker_sees_a_damaged_script(old, new, rule):
+    damaged = files(ROCM)["streaming.sbatch"].replace(old, new)
+    assert {found.rule for found in check_script(damaged, ROCM.resolve(), "stack.py")} == {rule}
+
+
+def test_the_vendor_decides_the_flag_the_caches_and_the_image():
+    amd, nvidia = files(ROCM)["streaming.sbatch"], files(MIXED)["streaming.sbatch"]
+    assert [word in amd for word in ("--rocm", "MIOPEN_USER_DB_PATH", "--nv")] == [1, 1, 0]
+    assert [word in nvidia for word in ("--rocm", "MIOPEN_USER_DB_PATH", "--nv")] == [0, 0, 1]
+    assert "From: rocm/pytorch:" in files(ROCM)["streaming.def"]
+    assert "localimage\nFrom: /images/base.sif" in files(MIXED)["streaming.def"]
+
+
+def test_the_runbook_submits_every_script(blueprint):
+    runbook = files(blueprint)["README.md"]
+    assert all(f"\nsbatch {name}" in runbook for name in scripts(blueprint))
+
+
+@pytest.mark.parametrize(
+    ("command", "prefix"),
+    [
+        (["torchrun", "a.py"], []),
+        (["/opt/venv/bin/torchrun", "a.py"], []),
+        (["python3", "-m", "torch.distributed.run", "a.py"], []),
+        (["bash", "-c", "cd src && torchrun a.py"], []),
+        (["a.py"], ["torchrun", "--"]),
+        (["python", "a.py", "--launcher", "torchrun"], ["torchrun", "--no-python", "--"]),
+        (["python", "a.py", "torchrun"], ["torchrun", "--no-python", "--"]),
+        (["bash", "-c", "python not_torchrun.py"], ["torchrun", "--no-python", "--"]),
+    ],
+)
+def test_only_one_torchrun_starts(command, prefix):
+    assert under_torchrun(command) == [*prefix, *command]
+
+
+TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0"))
+TEXT |= st.lists(st.sampled_from([*AWKWARD, "$", "local_rank", "{", "}", "--a=", "f"])).map("".join)
+
+
+@settings(max_examples=60)
+@given(st.lists(TEXT, min_size=1, max_size=20))
+def test_text_stays_text_in_bash(words):
+    line = " ".join(map(quote, words))
+    assert len(line.splitlines()) == 1
+    printed = run("bash", stdin=f"words=({line}); printf '%s\\0' \"${{words[@]}}\" | od -An -vtx1")
+    assert bytes.fromhex(printed.stdout).decode().split("\0")[:-1] == words
+
+
+@given(TEXT)
+def test_text_stays_text_in_torchruns_templates(word):
+    assert Template(under_torchrun(["a.py", word])[-1]).safe_substitute(local_rank="0") == word
