@@ -1,4 +1,4 @@
-"""`clusterfit snapshot`"""
+"""`clusterfit snapshot`."""
 
 import json
 
@@ -17,6 +17,11 @@ def snapshot(kubeconfig: str | None, context: str | None, name: str | None) -> N
     """Print a running cluster's facts as JSON. It only reads, and never reads a secret.
 
     Give the file to check, describe or diff in place of a stack.
+
+    \b
+    Example:
+      clusterfit snapshot > cluster.json
+      clusterfit check cluster.json my-job.yaml
     """
     api = Api(kubeconfig, context)
     click.echo(f"Reading the cluster of context {api.context}", err=True)

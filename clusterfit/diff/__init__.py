@@ -1,0 +1,1 @@
+"""What differs between two blueprints, or between a blueprint and a running cluster."""

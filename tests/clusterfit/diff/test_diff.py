@@ -1,0 +1,153 @@
+"""`clusterfit diff` between two blueprints."""
+
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from clusterfit.cli import main
+from tests.rig.cli import clusterfit
+from tests.rig.tools import ROOT
+
+POOL = {"name": "h100", "instance_type": "p5.48xlarge", "zone": "use2-az1", "nodes": 4}
+P5 = {
+    "kind": "p5",
+    "name": "lab",
+    "region": "us-east-2",
+    "kubernetes_version": "1.35",
+    "pools": [POOL],
+    "queues": [{"name": "training"}, {"name": "interns"}],
+    "volumes": [{"kind": "fsx-scratch", "name": "data", "size_gib": 1200}],
+    "jobs": [],
+}
+JOB = """\
+apiVersion: batch.volcano.sh/v1alpha1
+kind: Job
+metadata: {{name: {name}, namespace: training}}
+spec:
+  schedulerName: volcano
+  queue: {queue}
+  tasks:
+    - name: worker
+      replicas: {nodes}
+      template:
+        spec:
+          restartPolicy: Never
+          containers:
+            - name: main
+              image: example.com/train:1
+              resources: {{limits: {{nvidia.com/gpu: 8, vpc.amazonaws.com/efa: 32}}}}
+"""
+
+
+def pool(**changes):
+    return {"pools": [POOL | changes]}
+
+
+def job(name, nodes, queue="training"):
+    return JOB.format(name=name, nodes=nodes, queue=queue)
+
+
+@pytest.fixture
+def diff(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def diff(new, *arguments, old=None, stdin=None):
+        (tmp_path / "old.json").write_text(json.dumps(P5 | (old or {})))
+        (tmp_path / "new.json").write_text(json.dumps(P5 | new))
+        command = ["diff", "old.json", "new.json", *arguments]
+        return CliRunner().invoke(main, command, input=stdin, catch_exceptions=False)
+
+    return diff
+
+
+def test_reordering_and_spelling_out_defaults_change_nothing(diff):
+    result = diff({"queues": P5["queues"][::-1], **pool(capacity="on-demand"), "paused": False})
+    assert (result.exit_code, result.stdout) == (0, "")
+    assert result.stderr == "0 differences, 0 harmful\n"
+
+
+def test_the_text_names_each_change_and_its_cost(diff):
+    queues = [{"name": "training", "max_accelerators": 16}, {"name": "vision"}]
+    result = diff({**pool(instance_type="p5en.48xlarge", nodes=2), "queues": queues, "volumes": []})
+    assert result.exit_code == 1
+    assert result.stdout.splitlines() == [
+        "! pool h100: replaced",
+        '      instance_type: "p5.48xlarge" -> "p5en.48xlarge"',
+        "      size: 4 nodes -> 2 nodes",
+        "      the change of instance_type needs a new pool, which ends 4 nodes",
+        "  queue training: changed",
+        "      max_accelerators: unset -> 16",
+        "  queue interns: removed",
+        "  queue vision: added",
+        "  volume data: removed",
+        "      its file system is deleted, with all that is on it",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "effect", "status"),
+    [
+        ({}, pool(nodes=8), "in place", 0),
+        ({}, {"paused": True}, "in place", 0),
+        ({}, {"tags": {"team": "a"}}, "rolled", 1),
+        ({}, {"name": "other"}, "replaced", 1),
+        ({}, pool(name="renamed"), "removed", 1),
+        ({"paused": True}, pool(zone="use2-az2"), "replaced", 0),
+        (pool(nodes=0), pool(zone="use2-az2"), "replaced", 0),
+        (pool(nodes=None, min_nodes=0, max_nodes=4), pool(zone="use2-az2"), "replaced", 1),
+    ],
+)
+def test_the_status_is_1_only_when_accelerator_nodes_may_end(diff, old, new, effect, status):
+    result = diff(new, "--format=json", old=old)
+    document = json.loads(result.stdout)
+    (change,) = [change for change in document["changes"] if change["name"] == "h100"]
+    assert (change["effect"], change["harmful"], result.exit_code) == (effect, bool(status), status)
+    assert document["schema_version"] == 1
+
+
+def test_only_a_job_that_fitted_is_stranded(diff, tmp_path):
+    jobs = [job("small", 2), job("large", 4), job("never", 4, queue="absent")]
+    (tmp_path / "jobs.yaml").write_text("---\n".join(jobs))
+    assert diff(pool(nodes=8), "jobs.yaml").exit_code == 0
+    result = diff(pool(nodes=2), "jobs.yaml", "--format=json")
+    (error,) = json.loads(result.stdout)["stranded"]
+    assert (result.exit_code, error["file"], error["rule"]) == (1, "jobs.yaml", "gang-too-large")
+    assert 17 < error["line"] < 34
+
+
+def test_jobs_from_standard_input_with_variables(diff):
+    result = diff(pool(nodes=2), "-", "--set", "N=3", stdin=job("a", "$N"))
+    assert result.exit_code == 1
+    assert "fitted before, and no longer do:\n<stdin>:" in result.stdout
+    assert diff(pool(nodes=2), "-", "--set", "N=2", stdin=job("a", "$N")).exit_code == 0
+
+
+def test_an_unreadable_job_is_not_a_pass(diff):
+    result = diff({}, "absent.yaml")
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "absent.yaml" in result.stderr
+
+
+def test_moving_the_state_is_flagged(diff):
+    assert "does not move by itself" in diff({"state": {"kind": "s3", "bucket": "ours"}}).stdout
+
+
+def test_what_extend_does_is_unknown(tmp_path):
+    stack = ROOT / "stacks" / "p5.py"
+    (tmp_path / "p5.py").write_text(stack.read_text() + "\ndef extend(stack, cluster): ...\n")
+    assert "extend(): unknown" in clusterfit("diff", stack, tmp_path / "p5.py").stdout
+
+
+def test_another_cloud_is_another_cluster():
+    result = clusterfit("diff", ROOT / "stacks/p5.py", ROOT / "stacks/tpu.py")
+    assert (result.exit_code, result.stdout.splitlines()[0]) == (1, "  cluster tpu: replaced")
+
+
+def test_slurm_sites(tmp_path):
+    site = ROOT / "tests/clusterfit/check/cases/blueprints/slurm.yaml"
+    (tmp_path / "new.yaml").write_text(site.read_text().replace("nodes: ", "nodes: 1"))
+    result = clusterfit("diff", site, tmp_path / "new.yaml")
+    assert result.exit_code == 0
+    assert result.stdout.startswith("  partition ")
+    assert clusterfit("diff", site, ROOT / "stacks/p5.py").exit_code == 2
