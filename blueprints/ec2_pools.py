@@ -51,7 +51,7 @@ _MOST_LABELS_AND_TAINTS = 25
 # What each DaemonSet's pod requests, in thousandths of a core and MiB, at the pinned versions.
 _VPC_CNI, _KUBE_PROXY, _POD_IDENTITY, _DEVICE_PLUGIN = (50, 0), (100, 0), (0, 0), (0, 0)
 _EFA_PLUGIN, _MOUNTPOINT_POD = (10, 20), (0, 0)
-_CSI_NODES = {FsxVolume.driver: (30, 104), S3Volume.driver: (10, 40)}
+_CSI_NODES = {FsxVolume.driver: (30, 104), S3Volume.driver: (30, 120)}
 
 
 class Taint(Model):

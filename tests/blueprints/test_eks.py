@@ -114,5 +114,5 @@ def test_storage_drivers_take_room_on_every_node():
     volumes = [FsxScratch(name="a", size_gib=1200), S3Volume(name="b", bucket="data")]
     bare, stored = (P5Blueprint(**BASE, volumes=each).resolve().pools for each in ((), volumes))
     for before, after in zip(bare, stored, strict=True):
-        assert before.room("cpu") - after.room("cpu") == 40
-        assert before.room("memory") - after.room("memory") == 144 * 2**20
+        assert before.room("cpu") - after.room("cpu") == 60
+        assert before.room("memory") - after.room("memory") == 224 * 2**20

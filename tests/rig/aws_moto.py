@@ -6,6 +6,7 @@ from unittest import mock
 from moto.core.responses import ActionResult, EmptyResult
 from moto.ec2.exceptions import EC2ClientError
 from moto.ec2.models import ec2_backends
+from moto.ec2.models.launch_templates import LaunchTemplateBackend
 from moto.ec2.models.security_groups import SecurityGroupRule
 from moto.ec2.responses import EC2Response
 from moto.fsx.exceptions import FileSystemNotFound
@@ -21,6 +22,7 @@ def patches():
         (EC2Response, "describe_placement_groups", _describe_placement_groups),
         (EC2Response, "delete_placement_group", _delete_placement_group),
         (SecurityGroupRule, "description", property(_rule_description)),
+        (LaunchTemplateBackend, "create_launch_template", _create_launch_template),
         (FileSystem, "to_dict", _file_system),
         (FSxBackend, "delete_file_system", _delete_file_system),
     ]:
@@ -60,6 +62,17 @@ def _delete_placement_group(self):
 
 def _rule_description(self):
     return (self.ip_range or self.source_group).get("Description")
+
+
+_moto_launch_template = LaunchTemplateBackend.create_launch_template
+
+
+def _create_launch_template(self, name, description, data, tags):
+    """moto mixes the template's own tags into those for what it launches."""
+    specified = data.get("TagSpecifications", ())
+    launched = (s for s in specified if s["ResourceType"] != "launch-template")
+    data["TagSpecifications"] = list(launched)
+    return _moto_launch_template(self, name, description, data, tags)
 
 
 _moto_file_system = FileSystem.to_dict

@@ -87,7 +87,7 @@ class NodeGroups:
             labels=pool.own_labels(hardware),
             taint=[{**taint._asdict(), "effect": _EFFECTS[taint.effect]} for taint in taints],
             # The default strategy starts new nodes first, which a full reservation cannot give.
-            update_config={**_ONE_AT_A_TIME, "update_strategy": "MINIMAL" if reserved else None},
+            update_config={**_ONE_AT_A_TIME, "update_strategy": "MINIMAL"} if reserved else None,
             lifecycle={"replace_triggered_by": [template[field].code for field in fixed]},
         )
         if reserved:

@@ -151,7 +151,7 @@ def test_each_capacity(everything, capacity, bought, placement, reservation, str
     assert (
         target.get("capacity_reservation_target", {}).get("capacity_reservation_id") == reservation
     )
-    assert group["update_config"].get("update_strategy") == strategy
+    assert group.get("update_config", {}).get("update_strategy") == strategy
     in_template = {"instance_market_options", "instance_type"} <= template.keys()
     assert in_template == ("instance_types" not in group) == (capacity == "block")
 
