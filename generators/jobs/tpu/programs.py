@@ -5,7 +5,7 @@ from pathlib import Path
 from blueprints.cluster import Cluster, Slice
 from blueprints.examples.fuji import AxlearnFuji
 from blueprints.examples.tpu import JaxMultislice, JaxSmoke, TorchXlaTrain
-from blueprints.jobs import Example
+from blueprints.jobs import SCRATCH_PATH, Example
 from blueprints.placement import Placement
 from blueprints.tpu import TpuBlueprint
 from generators.images import mirrored
@@ -14,7 +14,7 @@ from generators.jobs.pod import FILES_PATH, Program
 from generators.jobs.tpu import fuji_image
 
 _PAYLOAD = Path(__file__).parent / "payload"
-_ANY_JOB = {"PJRT_DEVICE": "TPU"}
+_TORCH_XLA = {"PJRT_DEVICE": "TPU"}
 # Left to itself, JAX falls back to the CPU with only a warning.
 _JAX = {"JAX_PLATFORMS": "tpu,cpu"}
 
@@ -32,7 +32,9 @@ def api_name(shape: Slice) -> str:
 def program(blueprint: TpuBlueprint, cluster: Cluster, placement: Placement) -> Program:
     job = placement.job
     if not isinstance(job, Example):
-        return Program(job.image, job.command, _ANY_JOB)
+        return Program(
+            job.image, job.command, {**_TORCH_XLA, "DATA_CACHE": f"{SCRATCH_PATH}/shards"}
+        )
     script, arguments, env = _example(placement)
     image = job.image
     if isinstance(job, AxlearnFuji) and job.builds_image:
@@ -53,7 +55,7 @@ def _example(placement: Placement) -> tuple[Path, list[str], dict[str, str]]:
         arguments += [f"--checkpoint-dir={job.checkpoint_dir}"] if job.checkpoint_dir else []
         return _PAYLOAD / "jax_multislice.py", arguments, _JAX
     if isinstance(job, TorchXlaTrain):
-        return _PAYLOAD / "torch_xla_train.py", [devices, f"--steps={job.steps}"], _ANY_JOB
+        return _PAYLOAD / "torch_xla_spmd.py", [devices, f"--steps={job.steps}"], _TORCH_XLA
     assert isinstance(job, AxlearnFuji)
     # AXLearn chooses the TPU compiler's flags by these two, and calls tpu7x "7x".
     tpu_type = f"tpu-{api_name(shape).removeprefix('tpu')}"

@@ -65,9 +65,11 @@ def _container(placement: Placement, program: Program) -> Manifest:
     env, command = elsewhere.variables(placement, program), list(program.command)
     setup = list(_setup(placement, program, env))
     # Vertex AI documents how to escape `$(NAME)` in a variable, but not in a command.
-    if setup or any(literal(word) != word or not word for word in command):
-        env[_START] = "\n".join(["set -e", *setup, f"exec {shlex.join(command)}", ""])
-        command = ["sh", "-c", f'eval "${_START}"']
+    if any(literal(word) != word or not word for word in command):
+        setup, command = [*setup, f"set -- {shlex.join(command)}"], []
+    if setup:
+        env[_START] = "\n".join(["set -e", *setup, ""])
+        command = ["sh", "-c", f'eval "${_START}"; exec "$@"', "sh", *command]
     entries = [{"name": name, "value": literal(value)} for name, value in env.items() if value]
     if len(entries) > MOST_VARIABLES:
         cause = f"the job has {len(entries)} variables, and Vertex AI takes {MOST_VARIABLES}"

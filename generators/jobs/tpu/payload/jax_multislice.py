@@ -15,7 +15,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 WIDTH = 128
 ROWS_PER_DEVICE = 32
-LEARNING_RATE = 0.05
+LEARNING_RATE = 0.02
 STEPS_PER_REPORT = 100
 
 

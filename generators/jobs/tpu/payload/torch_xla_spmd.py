@@ -35,7 +35,7 @@ def main() -> None:
     mesh = spmd.Mesh(np.arange(devices), (devices,), ("data",))
     layers = torch.nn.Linear(WIDTH, WIDTH), torch.nn.ReLU(), torch.nn.Linear(WIDTH, 1)
     model = torch.nn.Sequential(*layers).to(device)
-    optimizer = torch.optim.SGD(model.parameters(), lr=0.05)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.02)
     for step in range(1, options.steps + 1):
         inputs = torch.randn(ROWS_PER_DEVICE * devices, WIDTH).to(device)
         spmd.mark_sharding(inputs, mesh, ("data", None))
