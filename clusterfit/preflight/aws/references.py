@@ -5,8 +5,9 @@ from blueprints.faults import listed, quoted
 from clusterfit.preflight.aws.account import Account, Record, belongs_to, first
 from clusterfit.preflight.checks import Answer, Need, Status
 
-# EKS wants 6 in each subnet for the control plane, and a system node takes about 26 with its pods.
-_BESIDE_THE_POOLS = 32
+# EKS asks for 6 addresses in each subnet, and any of them may get a system node with its pods.
+_FOR_CONTROL_PLANE = 6
+_WITH_SYSTEM_NODE = 32
 
 
 def subnet(account: Account, blueprint: EksBlueprint, zone: str, need: Need) -> Answer:
@@ -25,7 +26,7 @@ def subnet(account: Account, blueprint: EksBlueprint, zone: str, need: Need) -> 
         if belongs_to(instance, blueprint.name) and instance.get("SubnetId") == id_
         for interface in instance.get("NetworkInterfaces", [])
     )
-    need = Need(need.now + _BESIDE_THE_POOLS, need.most + _BESIDE_THE_POOLS)
+    need = Need(need.now + _FOR_CONTROL_PLANE, need.most + _WITH_SYSTEM_NODE)
     return need.against(
         free, "addresses", f"{free} are free for this cluster", "use a larger subnet"
     )

@@ -1,0 +1,26 @@
+import json
+
+from click.testing import CliRunner
+
+from clusterfit.cli import main
+
+
+def invoke(folder, blueprint, *options):
+    (folder / "lab.json").write_text(json.dumps(blueprint))
+    result = CliRunner().invoke(main, ["preflight", str(folder / "lab.json"), *options])
+    assert result.exception is None or isinstance(result.exception, SystemExit), result.exc_info
+    return result
+
+
+def answer(result, check, subject=""):
+    """The first answer of a check as one line: `STATUS: message | fix | permission`."""
+    found = next(
+        one
+        for one in json.loads(result.stdout)["checks"]
+        if one["check"] == check and subject in one["subject"]
+    )
+    return f"{found['status']}: {found['message']} | {found['fix']} | {found['permission']}"
+
+
+def statuses(result):
+    return {one["status"] for one in json.loads(result.stdout)["checks"]}
