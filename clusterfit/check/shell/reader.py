@@ -42,6 +42,8 @@ class Record:
         self.work = 0
         self.nesting = 0
         self.line = 0
+        # An inner script may come from a variable with more lines than are left in the outer one.
+        self.last_line: int | None = None
 
 
 class Shell(Expander):
@@ -96,6 +98,8 @@ class Shell(Expander):
     def _evaluate(self, script: Word) -> None:
         self.spend(2000 + len(script.raw), script.line)
         last_line = script.line + script.source.count("\n")
+        self.record.last_line = self.record.last_line or last_line
+        last_line = min(last_line, self.record.last_line)
         for node in Parser(script.raw, script.line, last_line).statements():
             self._run(node)
 

@@ -98,6 +98,7 @@ def test_words_and_variables_keep_their_lines():
 
 def test_a_script_from_a_variable_is_placed_where_it_is_used():
     assert runs("C='\n\n\nrun'\nbash -c \"$C\"")[0].line == 5
+    assert runs("""C='sh -c "\n\nrun"'; eval "$C" """)[0].line == 3
 
 
 @pytest.mark.parametrize(

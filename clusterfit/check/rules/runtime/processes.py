@@ -84,25 +84,32 @@ def launches(job: Workload | VertexJob) -> list[Launch]:
 
 
 def _processes(workload: Workload) -> Iterator[Process]:
+    # Volcano gives every task the same variables, two for each task of the job.
+    operators: dict[int, dict[str, Word]] = {}
     for pods in workload.pod_sets:
-        for container in pods.pod.containers if pods.total != 0 else ():
-            if container.role == "main":
-                launch = read_launch(container, _supplied(workload, pods, container))
-                asked = (
-                    name
-                    for name, amount in container.requests.items()
-                    if name in ACCELERATORS and amount.value != 0
-                )
-                yield Process(pods, launch, next(asked, None))
+        if id(pods.injected) not in operators:
+            operators[id(pods.injected)] = _injected(pods)
+        for container in pods.pod.main_containers if pods.total != 0 else ():
+            supplied = operators[id(pods.injected)] | _own_fields(workload, pods, container)
+            asked = (
+                name
+                for name, amount in container.requests.items()
+                if name in ACCELERATORS and amount.value != 0
+            )
+            yield Process(pods, read_launch(container, supplied), next(asked, None))
 
 
-def _supplied(workload: Workload, pods: PodSet, container: Container) -> dict[str, Word]:
-    """The variables that the operator sets, and those of the pod's fields that are known."""
+def _injected(pods: PodSet) -> dict[str, Word]:
     line = pods.count.line
-    env = {
+    return {
         name: Word.unknown(name, line) if value is None else _word(Text(value, line), {})
         for name, value in pods.injected.items()
     }
+
+
+def _own_fields(workload: Workload, pods: PodSet, container: Container) -> dict[str, Word]:
+    """The variables that come from fields of the pod whose values are known."""
+    env = {}
     for name, variable in container.env.items():
         path = variable.field_path or ""
         if path == "metadata.namespace":
