@@ -148,7 +148,9 @@ def _other_kind(found: Manifest) -> Iterator[Result]:
     if found.kind in INERT_KINDS or GROUP_OF.get(found.kind) == found.group:
         return
     groups = [group for group, kind in KINDS if kind == found.kind]
-    near = nearest(found.kind, (kind for group, kind in KINDS if group == found.group), 0.9)
+    near = nearest(
+        found.kind.strip(), (kind for group, kind in KINDS if group == found.group), 0.85
+    )
     if not (found.kind and version):
         key = "apiVersion" if found.kind else "kind"
         yield FIELD_INVALID.error(line, f"the object has no {key}", f"add {key}")

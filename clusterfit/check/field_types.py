@@ -11,6 +11,7 @@ from pathlib import Path
 Fields = dict[str, str]
 
 OTHERS = "*"
+OBJECT = "object with "
 _OPEN = {OTHERS: "any"}
 _CONTROLLER = {
     "replicas": "integer",
@@ -94,10 +95,17 @@ _WRITTEN: dict[str, Fields] = {
 @cache
 def field_types() -> dict[str, Fields]:
     generated: dict[str, Fields] = json.loads(Path(__file__).with_name("fields.json").read_bytes())
-    return generated | _WRITTEN
+    types = generated | _WRITTEN
+    objects = {OBJECT + name: _object_fields(name) for name in types if name.endswith("Spec")}
+    return types | objects
 
 
-def object_fields(spec: str) -> Fields:
+@cache
+def required_fields(name: str) -> tuple[str, ...]:
+    return tuple(key for key, wanted in field_types()[name].items() if wanted[0] == "!")
+
+
+def _object_fields(spec: str) -> Fields:
     """The top level of an object whose `spec` has the given type."""
     return {
         "apiVersion": "!string",

@@ -4,7 +4,7 @@ from typing import Any
 
 from blueprints.faults import nearest, quoted
 from blueprints.quantities import MEMORY, amount
-from clusterfit.check.field_types import OTHERS, Fields, field_types, object_fields
+from clusterfit.check.field_types import OBJECT, OTHERS, field_types, required_fields
 from clusterfit.check.findings import Result, Rule, Unchecked
 from clusterfit.check.pods import is_unknown
 from clusterfit.inputs.documents import Map, Seq
@@ -51,7 +51,7 @@ class FieldCheck:
         self.complete = True
         self._types = field_types()
         self._custom = custom
-        self._record(body, object_fields(spec), "the top level", ())
+        self._record(body, OBJECT + spec, "the top level", ())
 
     def _value(self, value: Any, wanted: str, name: str, line: int, above: tuple[Any, ...]) -> None:
         if value is None or wanted == "any" or len(self.results) > _MOST_RESULTS:
@@ -70,19 +70,22 @@ class FieldCheck:
             for key, item in value.items():
                 self._value(item, wanted[1:-1], key, value.lines[key], above)
         else:
-            self._record(value, self._types[wanted], name, above)
+            self._record(value, wanted, name, above)
 
-    def _record(self, record: Map, fields: Fields, name: str, above: tuple[Any, ...]) -> None:
+    def _record(self, record: Map, kind: str, name: str, above: tuple[Any, ...]) -> None:
+        fields = self._types[kind]
         inside = (*above, (name, fields))
         for key, value in record.items():
             if key in fields:
-                self._value(value, fields[key].removeprefix("!"), key, record.lines[key], inside)
+                wanted = fields[key].removeprefix("!")
+                if wanted != "string" or type(value) is not str:
+                    self._value(value, wanted, key, record.lines[key], inside)
             elif (OTHERS not in fields or key in _ONLY_IN_PODS) and (
                 len(self.results) <= _MOST_RESULTS
             ):
                 self.results.append(self._stray(key, record.lines[key], inside))
-        for key, wanted in fields.items():
-            if wanted[0] == "!" and record.get(key) is None:
+        for key in required_fields(kind):
+            if record.get(key) is None:
                 self._invalid(record.line_of(key), f"{name} has no {key}", f"add {key}")
 
     def _stray(self, key: str, line: int, inside: tuple[Any, ...]) -> Result:

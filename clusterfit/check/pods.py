@@ -1,6 +1,7 @@
 """A pod template, as rules see it. `None` stands for a value that is not known."""
 
 import re
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from clusterfit.inputs.documents import Block, Map
@@ -11,6 +12,7 @@ _WHOLE_NUMBER = re.compile("[-+]?[0-9]{1,18}")
 _UNFILLED = re.compile(r"\$\{?[A-Za-z_]|\{\{|<[A-Za-z][\w .-]*+>|PLACEHOLDER")
 
 
+@lru_cache(maxsize=4096)
 def is_unknown(text: str) -> bool:
     """Whether the text still holds a `$VARIABLE`, a `{{ template }}` or a `<placeholder>`."""
     return _UNFILLED.search(text) is not None

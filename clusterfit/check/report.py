@@ -1,7 +1,6 @@
 """The outcome of a check, and the three ways to print it."""
 
 import json
-import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -10,7 +9,6 @@ from clusterfit.check.sources import FILE_UNREADABLE
 
 SCHEMA_VERSION = 1
 _COLOURS = {"error": "red", "warning": "yellow", "unchecked": "cyan"}
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 class Report(NamedTuple):
@@ -91,8 +89,10 @@ class Report(NamedTuple):
 
 
 def _printable(text: str) -> str:
-    """Text from a file must not start a line of its own or steer the terminal."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+    """Text from a file must not be invisible, start a line of its own or steer the terminal."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def _data(text: str) -> str:

@@ -16,12 +16,19 @@ from clusterfit.errors import InputError
 from clusterfit.inputs.scalars import kubernetes_scalar, verbatim_scalar
 
 MAX_DEPTH = 100
-MAX_VALUES = 2_000_000
-MAX_ALIASED_CHARACTERS = 64 * 2**20
+MAX_VALUES = 1_000_000
+MAX_ALIASED_VALUES = 250_000
+MAX_ALIASED_CHARACTERS = 32 * 2**20
 
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _TYPED_TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null"))
 _JSON_ESCAPE = re.compile(r"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
+_USUAL_MISTAKES = (
+    (r"^```", "remove the Markdown fence"),
+    (r"^\s*/[/*]", "remove the comment: JSON has none, and YAML's start with #"),
+    (r"[^\S \t]", "replace the no-break space with a plain one"),
+    (r"^ *\t", "indent with spaces, not tabs"),
+)
 _NEXT_JSON_OBJECT = re.compile(r"(\}\s*\n)\{")
 
 
@@ -134,10 +141,15 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str) -> InputErr
     cause = f"this is not valid YAML or JSON: {error.problem}"
     if error.context and error.context_mark:
         cause += f", {error.context} from line {error.context_mark.line + 1}"
-    indent = lines[index][: len(lines[index]) - len(lines[index].lstrip())]
-    if indent.strip(" "):
-        return InputError(cause, "indent with plain spaces only, not tabs", file, index + 1)
-    return InputError(cause, "check the indentation, quotes and brackets here", file, index + 1)
+    return InputError(cause, _syntax_repair(lines[max(index - 1, 0) : index + 1]), file, index + 1)
+
+
+def _syntax_repair(lines: list[str]) -> str:
+    """The parser often stops one line after the mistake, so this is given both."""
+    repairs = (
+        fix for pattern, fix in _USUAL_MISTAKES if any(re.search(pattern, each) for each in lines)
+    )
+    return next(repairs, "check the indentation, quotes and brackets here")
 
 
 def _too_deep(file: str, line: int) -> InputError:
@@ -161,7 +173,7 @@ class _Builder:
         self._plain = verbatim_scalar if verbatim else kubernetes_scalar
         self._anchors: dict[str, _Anchored] = {}
         self._duplicates: list[Duplicate] = []
-        self._values = self._characters = self._deepest = 0
+        self._values = self._aliased = self._characters = self._deepest = 0
 
     def documents(self) -> list[Document]:
         documents = []
@@ -175,6 +187,12 @@ class _Builder:
         return documents
 
     def _value(self, event: Any, line: int, depth: int) -> Any:
+        self._values += 1
+        if self._values > MAX_VALUES:
+            cause = f"the file passes the limit of {MAX_VALUES:,} values"
+            raise InputError(cause, "split it into smaller files", self._file, line)
+        if type(event) is events.ScalarEvent and event.anchor is None:
+            return self._scalar(event)
         if type(event) is events.AliasEvent:
             return self._alias(str(event.anchor), line, depth)
         if event.anchor is None:
@@ -183,15 +201,12 @@ class _Builder:
         self._deepest = depth
         value = self._node(event, line, depth)
         self._anchors[event.anchor] = _Anchored(
-            value, self._values - values, self._characters - characters, self._deepest - depth
+            value, self._values - values + 1, self._characters - characters, self._deepest - depth
         )
         self._deepest = max(deepest, self._deepest)
         return value
 
     def _node(self, event: Any, line: int, depth: int) -> Any:
-        self._values += 1
-        if self._values > MAX_VALUES:
-            raise self._too_large(line)
         if type(event) is events.ScalarEvent:
             return self._scalar(event)
         self._reach(depth + 1, line)
@@ -222,7 +237,8 @@ class _Builder:
         merged: list[Map] = []
         while type(event := self._next()) is not events.MappingEndEvent:
             key_line = event.start_mark.line + 1
-            key = self._key(event, key_line, depth)
+            usual = type(event) is events.ScalarEvent and event.anchor is None
+            key = event.value if usual else self._key(event, key_line, depth)
             value = self._value(self._next(), key_line, depth)
             if key == "<<" and event.implicit[0]:
                 merged += self._merged(value, key_line)
@@ -232,14 +248,13 @@ class _Builder:
             mapping[key] = value
             mapping.lines[key] = key_line
         for other in merged:
-            for key in (key for key in other if key not in mapping):
+            for key in [key for key in other if key not in mapping]:
                 mapping[key], mapping.lines[key] = other[key], other.lines[key]
         return mapping
 
     def _key(self, event: Any, line: int, depth: int) -> str:
         if type(event) is events.ScalarEvent:
-            if event.anchor is not None:
-                self._value(event, line, depth)
+            self._value(event, line, depth)
             key: str = event.value
             return key
         aliased = self._value(event, line, depth) if type(event) is events.AliasEvent else None
@@ -262,8 +277,13 @@ class _Builder:
         anchored = self._anchors[name]
         self._values += anchored.values
         self._characters += anchored.characters
-        if self._values > MAX_VALUES or self._characters > MAX_ALIASED_CHARACTERS:
-            raise self._too_large(line)
+        self._aliased += anchored.values
+        if self._aliased > MAX_ALIASED_VALUES or self._characters > MAX_ALIASED_CHARACTERS:
+            cause = (
+                f"aliases expand past the limit of {MAX_ALIASED_VALUES:,} values "
+                f"or {MAX_ALIASED_CHARACTERS // 2**20} MiB of text"
+            )
+            raise InputError(cause, "nest fewer aliases", self._file, line)
         self._reach(depth + anchored.depth, line)
         return anchored.value
 
@@ -272,10 +292,3 @@ class _Builder:
             self._deepest = depth
             if depth > MAX_DEPTH:
                 raise _too_deep(self._file, line)
-
-    def _too_large(self, line: int) -> InputError:
-        cause = (
-            f"with its aliases expanded, the file passes the limit of {MAX_VALUES:,} values "
-            f"or {MAX_ALIASED_CHARACTERS // 2**20} MiB of text"
-        )
-        return InputError(cause, "split the file, or nest fewer aliases", self._file, line)

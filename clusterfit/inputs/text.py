@@ -8,6 +8,7 @@ from pathlib import Path
 from clusterfit.errors import InputError
 
 MAX_FILE_BYTES = 16 * 2**20
+_USUAL_BYTES = 2**16
 STDIN = "-"
 STDIN_NAME = "<stdin>"
 
@@ -57,7 +58,9 @@ def _read_at_most(path: str, size: int) -> bytes:
     if path == STDIN:
         return sys.stdin.buffer.read(size) if sys.stdin else b""
     with Path(path).open("rb") as file:
-        return file.read(size)
+        # Asking for the limit at once would reserve that much memory for every file.
+        start = file.read(_USUAL_BYTES)
+        return start if len(start) < _USUAL_BYTES else start + file.read(size - len(start))
 
 
 def _decode(data: bytes, name: str) -> str:

@@ -16,6 +16,8 @@ _GCS_FUSE_REQUESTS = {CPU: "250m", MEMORY: "256Mi", STORAGE: "5Gi"}
 
 def amounts(parent: Map, key: str, line: int | None = None) -> Amounts:
     """The quantities under `key`, each at its own line unless another is given."""
+    if key not in parent:
+        return {}
     entries = mapping(parent, key)
     return {
         name: Amount(amount(name, word(entries, name)), line or entries.line_of(name))

@@ -34,6 +34,9 @@ def text(parent: Map, key: str) -> Text | None:
 
 
 def word(parent: Map, key: str, default: str = "") -> str:
+    value = parent.get(key)
+    if value is None or isinstance(value, str):
+        return value or default
     found = text(parent, key)
     return found.value if found else default
 
@@ -47,6 +50,8 @@ def texts(parent: Map, key: str) -> tuple[Text, ...]:
 
 
 def text_map(parent: Map, key: str) -> dict[str, Text]:
+    if key not in parent:
+        return {}
     entries = mapping(parent, key)
     return {name: text(entries, name) or Text("", entries.line_of(name)) for name in entries}
 

@@ -1,6 +1,7 @@
 """Whether each pod has a pool to land on, and if not, why not for each pool."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from blueprints.cluster import NodeTaint, Pool
 from blueprints.faults import listed, nearest, quoted
@@ -15,6 +16,8 @@ from clusterfit.check.workload import PodSet, Workload
 
 _REMOVED = {"aws.amazon.com/neurondevice": (NEURON, "Neuron 2.20 removed this name")}
 _MOST_REASONS = 8
+# A folder of jobs tends to repeat one mistake, and comparing spellings is slow.
+_nearest = lru_cache(nearest)
 _ADD_NODES = "add such nodes (a snapshot cannot see a pool that is scaled to zero)"
 
 
@@ -158,7 +161,7 @@ def _selector_unmatched(pod: Pod, fit: Fit, reasons: str, context: Context) -> F
     message = f"no pool has {' and '.join(map(_condition, fit.unmet))}: {reasons}"
     if first.key in pool.labels and first.operator == "In":
         change = f"select {quoted(pool.labels[first.key])}"
-    elif first.key not in pool.labels and (near := nearest(first.key, pool.labels, 0.85)):
+    elif first.key not in pool.labels and (near := _nearest(first.key, tuple(pool.labels), 0.85)):
         change = f"select {near}: {pool.labels[near]}"
     else:
         change = f"remove the condition on {first.key}"
@@ -183,7 +186,7 @@ def _resource_unknown(pod: Pod, name: str, context: Context) -> Finding:
     message = f"no pool of cluster {cluster.name} offers {name}, only: {listed(offered)}"
     if name in _REMOVED and _REMOVED[name][0] in offered:
         fix = "ask for {}: {}".format(*_REMOVED[name])
-    elif near := nearest(name, offered, 0.8) or next(
+    elif near := _nearest(name, tuple(offered), 0.8) or next(
         (o for o in offered if o.endswith(name)), None
     ):
         fix = f"ask for {near}"

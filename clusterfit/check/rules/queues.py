@@ -34,7 +34,7 @@ def _check(workload: Workload, context: Context) -> Iterator[Result]:
         elif queue := find_queue(use, workload, context):
             yield from _closed(use, queue, context)
             yield from _uncovered(queue, workload, context)
-            for gang in gangs(workload, context):
+            for gang in gangs(workload, context) if queue.limits != {} else ():
                 yield from _too_small(queue, gang, context)
         elif use.field:
             yield _missing(use, workload, context)

@@ -72,4 +72,5 @@ def test_the_manual_states_the_limits_that_hold():
     assert f"| {text.MAX_FILE_BYTES // 2**20} MiB |" in page
     assert f"| {documents.MAX_DEPTH} levels |" in page
     assert f"| {documents.MAX_VALUES:,} |" in page
+    assert f"| {documents.MAX_ALIASED_VALUES:,} |" in page
     assert f"| {documents.MAX_ALIASED_CHARACTERS // 2**20} MiB |" in page

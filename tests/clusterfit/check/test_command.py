@@ -160,6 +160,14 @@ def test_checking_imports_nothing_heavy():
     assert not packages & {"boto3", "cdktf", "generators", "jinja2", "jsii", "rich"}
 
 
+@pytest.mark.parametrize("first", ["[" * 10**6, "a0: &a0 x"], ids=["nesting", "aliases"])
+def test_input_past_a_limit_is_refused_within_caps_on_memory_and_time(first):
+    bomb = first + "".join(f"\na{n + 1}: &a{n + 1} [{f'*a{n},' * 10}]" for n in range(20))
+    capped = 'ulimit -v 500000 -t 10 && exec clusterfit check "$0" -'
+    done = run("bash", "-c", capped, TRAINIUM, stdin=bomb, check=False)
+    assert (done.returncode, "the limit of" in done.stdout) == (2, True), done.stderr
+
+
 def test_set_wins_over_the_cluster():
     report = check(TEMPLATE, "p5en", values={"EFA_PER_NODE": "32"})
     assert verdicts(report) == ["error resource-too-large"]

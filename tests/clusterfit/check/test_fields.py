@@ -1,10 +1,13 @@
 """Mistakes in the form of a manifest. The real API server says which of them it refuses."""
 
+import json
+import random
+
 import pytest
 
 from tests.clusterfit.check import kinds
 from tests.clusterfit.check.kinds import template
-from tests.clusterfit.check.support import as_text, check
+from tests.clusterfit.check.support import as_text, check, verdicts
 from tests.rig.kube import ApiError
 
 POD = as_text(kinds.pod(nodeSelector={"kubernetes.io/os": "linux"}))
@@ -87,6 +90,51 @@ def test_other_kinds(kube, job, fix):
     assert [each.fix for each in check(job).errors] == [fix]
     with pytest.raises(ApiError):
         kube.dry_run(job)
+
+
+def test_quantities_are_read_as_the_api_server_reads_them(kube):
+    dice = random.Random(1)
+    numbers = [
+        "1",
+        "0",
+        "12",
+        "007",
+        "1.5",
+        ".5",
+        "2.",
+        "+3",
+        "-1",
+        "1.0005",
+        "1,5",
+        "1_0",
+        "\u0663",
+    ]
+    suffixes = [
+        "",
+        "",
+        "m",
+        "k",
+        "K",
+        "M",
+        "G",
+        "Gi",
+        "gi",
+        "GB",
+        "GiB",
+        " Gi",
+        "e3",
+        "E-2",
+        "e",
+        "u",
+    ]
+    for written in sorted({dice.choice(numbers) + dice.choice(suffixes) for _ in range(150)}):
+        job = kinds.pod({"memory": written})
+        try:
+            kube.dry_run(job)
+            accepted = True
+        except ApiError:
+            accepted = False
+        assert ("error field-invalid" not in verdicts(check(json.dumps(job)))) == accepted, written
 
 
 def test_a_field_like_no_other_may_be_newer_than_we_are():

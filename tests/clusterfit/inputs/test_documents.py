@@ -92,6 +92,8 @@ def test_a_missing_place_has_its_parents_line(path, line):
     ("text", "words", "line"),
     [
         ("a:\n\tb: 1\n", "not tabs", 2),
+        ("a: 1\nb:\u00a02\nc: 3\n", "no-break space", 3),
+        ("```yaml\na: 1\n```\n", "Markdown fence", 1),
         ("a: 1\n b: 2\n", "not valid YAML", 2),
         ("a: 1\nb: 'open\nc: 2\n", "not valid YAML", 2),
         ("é: é\nb: \x07\n", "U+0007", 2),
@@ -124,7 +126,12 @@ def test_nesting_through_aliases_counts_too():
 @pytest.mark.parametrize(("first", "levels"), [("x", 9), ("x" * 100_000, 3)], ids=["many", "long"])
 def test_aliases_that_multiply_are_refused(first, levels):
     chain = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 10}]\n" for n in range(levels))
-    assert "aliases expanded" in refusal(f"a0: &a0 {first}\n{chain}").cause
+    assert "aliases expand past" in refusal(f"a0: &a0 {first}\n{chain}").cause
+
+
+def test_too_many_values_are_refused(monkeypatch):
+    monkeypatch.setattr("clusterfit.inputs.documents.MAX_VALUES", 1000)
+    assert "limit of 1,000 values" in refusal("- 1\n" * 1000).cause
 
 
 JSON = st.recursive(
