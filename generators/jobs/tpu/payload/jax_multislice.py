@@ -6,6 +6,7 @@ After a restart it goes on from its last checkpoint, if it was given a folder fo
 import argparse
 import sys
 from pathlib import Path
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -18,16 +19,18 @@ ROWS_PER_DEVICE = 32
 LEARNING_RATE = 0.02
 STEPS_PER_REPORT = 100
 
+Arrays = dict[str, Any]
 
-def loss_of(weights, inputs):
+
+def loss_of(weights: Arrays, inputs: Any) -> Any:
     outputs = jax.nn.relu(inputs @ weights["hidden"]) @ weights["output"]
     return jnp.mean((outputs - jnp.sin(inputs[:, :1])) ** 2)
 
 
-def training_step(mesh: Mesh):
+def training_step(mesh: Mesh) -> Any:
     rows = NamedSharding(mesh, PartitionSpec(mesh.axis_names))
 
-    def step(weights, number):
+    def step(weights: Arrays, number: int) -> tuple[Arrays, Any]:
         inputs = jax.random.normal(jax.random.key(number), (ROWS_PER_DEVICE * mesh.size, WIDTH))
         inputs = jax.lax.with_sharding_constraint(inputs, rows)
         loss, gradients = jax.value_and_grad(loss_of)(weights, inputs)
@@ -36,7 +39,7 @@ def training_step(mesh: Mesh):
     return jax.jit(step, out_shardings=NamedSharding(mesh, PartitionSpec()))
 
 
-def starting_state(checkpoint: Path | None) -> dict:
+def starting_state(checkpoint: Path | None) -> Arrays:
     """Only the first host reads the checkpoint, so that all agree on the step."""
     random = np.random.default_rng(0)
     state = {
@@ -46,10 +49,10 @@ def starting_state(checkpoint: Path | None) -> dict:
     }
     if checkpoint and jax.process_index() == 0 and checkpoint.exists():
         state = dict(np.load(checkpoint))
-    return multihost_utils.broadcast_one_to_all(state)
+    return dict(multihost_utils.broadcast_one_to_all(state))
 
 
-def save(checkpoint: Path, step: int, weights: dict) -> None:
+def save(checkpoint: Path, step: int, weights: Arrays) -> None:
     """Renames a finished file, since a pre-emption can come in the middle of a write."""
     checkpoint.parent.mkdir(parents=True, exist_ok=True)
     unfinished = checkpoint.with_name("unfinished.npz")
@@ -75,7 +78,8 @@ def main() -> None:
     done = int(weights.pop("step"))
     print(f"starting after step {done}", flush=True)
     for step in range(done + 1, options.steps + 1):
-        weights, loss = train(weights, step)
+        # On CPUs, several steps in flight at once can deadlock.
+        weights, loss = jax.block_until_ready(train(weights, step))
         if step in (1, options.steps) or step % STEPS_PER_REPORT == 0:
             print(f"step {step} loss {float(loss):.4f}", flush=True)
             if not np.isfinite(float(loss)):
