@@ -8,7 +8,7 @@ import importlib.util
 
 import jax
 from absl import app, flags
-from axlearn.common import launch_trainer, measurement
+from axlearn.common import file_system, launch_trainer, measurement
 from axlearn.common.config import config_for_function, get_named_trainer_config
 
 STEPS = flags.DEFINE_integer("steps", None, "Training steps, instead of the config's.")
@@ -53,6 +53,8 @@ def main(_):
     make_config = get_named_trainer_config(flags.FLAGS.config, config_module=module)
     config = launch_trainer.get_trainer_config(make_config)
     fit(config)
+    # AXLearn writes there without making it, which only a bucket forgives.
+    file_system.makedirs(config.dir)
     config.set(recorder=config_for_function(lambda: measurement.global_recorder))
     measurement.start_monitoring()
     launch_trainer.run_trainer(config)

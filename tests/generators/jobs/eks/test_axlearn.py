@@ -11,7 +11,7 @@ from tests.rig.kubelet import pods, run_pods
 from tests.rig.tools import require, run, tool_python
 
 # AXLearn needs a TensorFlow build of its own. This keeps its flags and variables, and the way in
-# which it joins the group and looks up a config; the trainer only sums over the processes.
+# which it joins the group and looks up a config; the trainer only reports what it got.
 AXLEARN = {
     "common/launch.py": """
 import os, jax
@@ -24,6 +24,7 @@ def setup():
     jax.distributed.initialize(coordinator, size, rank, coordinator_bind_address=coordinator)
 """,
     "common/measurement.py": "define_flags = initialize = start_monitoring = lambda *_: None",
+    "common/file_system.py": "import os; makedirs = lambda path: os.makedirs(path, exist_ok=True)",
     "common/config.py": """
 import importlib
 def config_for_function(function): return function
@@ -32,8 +33,10 @@ def get_named_trainer_config(name, *, config_module):
 """,
     "common/launch_trainer.py": """
 import jax
-def get_trainer_config(make): return make()
+from absl import flags
+def get_trainer_config(make): return make(dir=flags.FLAGS.trainer_dir)
 def run_trainer(config):
+    open(f"{config.dir}/trainer_config", "w").close()
     batch = config.input.input_dispatcher.global_logical_batch_size
     saves = config.checkpointer.save_policy()(step=1)
     print(f"jaxlib {jax.lib.__version__} process {jax.process_index()} of {jax.process_count()}")
