@@ -1,0 +1,108 @@
+"""The manual's examples and commands, run as they are written."""
+
+import ast
+import re
+import shlex
+import shutil
+
+import pytest
+import yaml
+
+import blueprints
+from clusterfit.cli import main
+from clusterfit.stacks import load_stack
+from tests.rig.cli import clusterfit
+from tests.rig.tools import ROOT, require
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# These need a cloud, a cluster or another program's output, and have tests of their own.
+ONLY_PARSED = re.compile(r"clusterfit (preflight|snapshot)|cluster\.json|/tmp/| -$")
+STACK_OF = {"p5": "p5", "tpu": "tpu", "slurm": "rocm", "queues": "p5", "company": "p5"}
+
+
+def blocks(*languages):
+    for page in PAGES:
+        for match in re.finditer(r"(?ms)^```(\w*)\n(.*?)^```", page.read_text()):
+            if match[1] in languages:
+                line = page.read_text().count("\n", 0, match.start()) + 1
+                yield pytest.param(page, match[2], id=f"{page.name}:{line}")
+
+
+def commands():
+    for block in blocks("sh"):
+        found = re.findall(r"(?m)(?:^|\| )(clusterfit [^#>|&\n]*)", block.values[1])
+        yield from (command.strip() for command in found)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "stacks", tmp_path / "stacks")
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.mark.parametrize(("page", "text"), list(blocks("python")))
+def test_python(page, text, project):
+    stack = project / f"stacks/{STACK_OF.get(page.stem, 'trainium')}.py"
+    names = {name: getattr(blueprints, name) for name in blueprints.__all__}
+    if text.startswith("def extend"):
+        require("node")
+        stack.write_text(f"{stack.read_text()}\n\n{text}")
+        assert clusterfit("synth", stack).exit_code == 0
+    elif re.match(r"\w+=", text):
+        fields = eval(f"dict({text})", names)
+        blueprint = load_stack(stack).blueprint.model_copy(update=fields | {"jobs": []})
+        assert blueprint.resolve().pools
+    else:
+        exec(compile(ast.parse(text), page.name, "exec"), names)
+
+
+@pytest.mark.parametrize(("page", "text"), list(blocks("yaml")))
+def test_yaml(page, text, project):
+    document = yaml.safe_load(text)
+    if "name" in document:
+        (project / "example.yaml").write_text(text)
+        assert load_stack("example.yaml").cluster.jobs
+    assert document
+
+
+@pytest.mark.parametrize("command", sorted(set(commands())))
+def test_command(command, project):
+    _, name, *arguments = shlex.split(command)
+    assert main.get_command(None, name).make_context(name, list(arguments)).args == []
+    if not ONLY_PARSED.search(command):
+        require("node")
+        if name == "check":
+            _provide(arguments[0], arguments[1], project)
+        result = clusterfit(name, *arguments)
+        assert result.exit_code == 0, result.output
+
+
+def _provide(stack, path, project):
+    """Where the manual names the reader's own job, a generated one stands in."""
+    from generators.jobs import write_jobs
+
+    first = write_jobs(load_stack(stack).blueprint, "jobs")[0]
+    if not (project / path).exists():
+        (project / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(first, project / path)
+
+
+def test_the_readmes_message_is_real(project):
+    session = re.search(r"```console\n\$ clusterfit (.*)\n([^`]*)```", PAGES[0].read_text())
+    assert clusterfit(*session[1].split()).output == session[2]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            titles = re.findall(r"(?m)^#+ (.*)", target.read_text())
+            assert anchor in {re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles}
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if page.name not in PAGES[0].read_text()] == []
