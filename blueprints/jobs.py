@@ -74,6 +74,10 @@ class Job(Model):
         default=0, ge=0, description="How often the whole job restarts on failure."
     )
 
+    def _companions(self) -> tuple[str, ...]:
+        """The names of further jobs that this one brings."""
+        return ()
+
     def secret(self, variable: str) -> tuple[str, str]:
         """The Secret and the key that a variable is read from."""
         name, _, key = self.secrets[variable].partition("/")

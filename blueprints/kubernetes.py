@@ -125,6 +125,11 @@ class KubernetesBlueprint(Model):
             if name == facts.SYSTEM_POOL:
                 cause = f"the pool that holds the add-ons is named {quoted(name)}"
                 yield Fault(("pools", index, "name"), cause, "choose another name")
+        brought = {name: job.name for job in self.jobs or () for name in job._companions()}
+        for index, job in enumerate(self.jobs or ()):
+            if job.name in brought:
+                cause = f"job {quoted(brought[job.name])} brings a job named {quoted(job.name)}"
+                yield Fault(("jobs", index, "name"), cause, "choose another name")
         for index, queue in enumerate(self.queues if self.scheduler == "volcano" else ()):
             tuned = queue.max_accelerators or queue.weight != 1
             if queue.name == "root" or (queue.name == VOLCANO_DEFAULT_QUEUE and tuned):

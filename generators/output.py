@@ -103,6 +103,9 @@ def _remove(folder: Path, name: str) -> None:
     (folder / name).unlink(missing_ok=True)
     with suppress(OSError):
         for parent in Path(name).parents[:-1]:
+            # The CDKTF CLI removes an emptied stack's folder itself, and fails if it is gone.
+            if parent.parent == Path("stacks"):
+                break
             (folder / parent).rmdir()
 
 

@@ -74,6 +74,9 @@ class BertPretrain(_NeuronExample):
     def precompile_name(self) -> str:
         return f"{self.name}-precompile"
 
+    def _companions(self) -> tuple[str, ...]:
+        return (self.precompile_name,)
+
     def _faults_on(self, placement: Placement) -> Iterator[Fault]:
         yield from super()._faults_on(placement)
         yield from folder_faults(placement, "data_dir")

@@ -65,7 +65,7 @@ def _next_commands(stack: Stack, out: Path, engine: str) -> str:
     blueprint, jobs = stack.declared(), out / "jobs" / stack.name
     first = [placed.job.name for placed in stack.cluster.jobs[:1]]
     if isinstance(blueprint, SlurmBlueprint):
-        commands = [shlex.join(["sbatch", f"{jobs / name}.sbatch"]) for name in first]
+        commands = []  # They are run on the site, and the runbook has them.
     else:
         commands = [
             shlex.join([engine, "deploy", stack.name, *_deploy_options(stack, out)]),

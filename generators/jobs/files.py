@@ -16,6 +16,8 @@ class Step(NamedTuple):
     title: str
     text: str
     commands: Sequence[str] = ()
+    first: bool = False
+    """Whether it must be done before a job is submitted."""
 
 
 class Bundle(NamedTuple):

@@ -4,10 +4,12 @@ A construct of one library crashes a stack of the other, so each cluster is buil
 library of the stack that it is put in.
 """
 
+from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import jsii
 from constructs import Construct
 
 if TYPE_CHECKING:
@@ -30,6 +32,18 @@ def library_of(scope: Construct) -> Any:
         f"{scope.node.path or 'the app'} is not inside a TerraformStack. "
         "Fix: pass your stack as the cluster's first argument"
     )
+
+
+def at_synthesis(construct: Construct, action: Callable[[], None]) -> None:
+    """Runs `action` once the whole app is built, for a construct that has no children."""
+    engine = library_of(construct)
+
+    @jsii.implements(engine.IAspect)
+    class Hook:
+        def visit(self, node: Construct) -> None:
+            action()
+
+    engine.Aspects.of(construct).add(Hook())
 
 
 @cache

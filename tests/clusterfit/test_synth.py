@@ -67,6 +67,8 @@ def test_the_cli_lists_the_stacks_that_have_terraform(project):
     listed = run(require("cdktf"), "list", cwd=project).stdout
     assert "cdktf.out/stacks/trainium" in listed
     assert "stacks/rocm" not in listed
+    (project / "stacks/trainium.py").rename(project / "stacks/renamed.py")
+    assert "cdktf.out/stacks/renamed" in run("cdktf", "list", cwd=project).stdout
 
 
 def test_one_stack_leaves_the_others_and_all_stacks_leave_the_users_files(project):
