@@ -21,9 +21,9 @@ from tests.rig.guards import guarded
 from tests.rig.slurm_nodes import PRIVATE_NETWORK, Nodes
 from tests.rig.tools import free_port, run
 
-ROUNDS = 30
+ROUNDS = 20
 REMOTE = "s3://shards/train"
-RENAME_DELAYS_MS = ("0", "5", "50")
+RENAME_DELAYS_MS = (0, 5, 50)
 # Each round opens the dataset on an empty cache, and a rank that fails tries once more. The library
 # is unchanged: a hook delays each rename, as the round trip to a network file system would.
 PROBE = """
@@ -31,31 +31,26 @@ import os, sys, time
 import torch.distributed as dist
 from streaming import StreamingDataset
 
-remote, rounds, *delays = sys.argv[1:]
-delay = "0"
-
-def slow_renames(event, _):
-    if event == "os.rename" and delay != "0":
-        time.sleep(int(delay) / 1000)
-
-sys.addaudithook(slow_renames)
+remote, rounds = sys.argv[1:]
+delay = int(os.environ["DELAY_MS"]) / 1000
+if delay:
+    sys.addaudithook(lambda event, _: event == "os.rename" and time.sleep(delay))
 dist.init_process_group("gloo")
-for delay in delays:
-    for round in range(int(rounds)):
-        cache = os.environ["DATA_CACHE"] + f"/{delay}-{round}"
-        dist.barrier()
-        try:
-            StreamingDataset(remote=remote, local=cache, batch_size=1)
-        except FileNotFoundError as error:
-            print("failed", delay, str(error).replace(cache, "CACHE"), flush=True)
-            StreamingDataset(remote=remote, local=cache, batch_size=1)
+for round in range(int(rounds)):
+    cache = os.environ["DATA_CACHE"] + f"/{delay}-{round}"
+    dist.barrier()
+    try:
+        StreamingDataset(remote=remote, local=cache, batch_size=1)
+    except FileNotFoundError as error:
+        print("failed:", str(error).replace(cache, "CACHE"), flush=True)
+        StreamingDataset(remote=remote, local=cache, batch_size=1)
 dist.barrier()
 dist.destroy_process_group()
 """
 
 
 def write_jobs(nodes):
-    command = ["probe.py", REMOTE, str(ROUNDS), *RENAME_DELAYS_MS]
+    command = ["probe.py", REMOTE, str(ROUNDS)]
     probe = Job(name="own", image="x.sif", nodes=2, command=command)
     shared = probe.model_copy(update={"name": "shared", "env": {"DATA_CACHE": str(nodes.home)}})
     blueprint = SlurmBlueprint(
@@ -67,8 +62,8 @@ def write_jobs(nodes):
     nodes.write({**bundle(blueprint, blueprint.resolve()).files, "probe.py": PROBE})
 
 
-def finished(nodes, *command):
-    status, log = nodes.run(*command, private_network=False)
+def finished(nodes, *command, env=None):
+    status, log = nodes.run(*command, env=env, private_network=False)
     if status or nodes.left_on_disks():
         sys.exit(f"{log}\n{command[0]} exited {status}, and left {nodes.left_on_disks()}")
     return log.splitlines()
@@ -79,13 +74,11 @@ def trials(nodes):
     boto3.client("s3", region_name="us-east-1").create_bucket(Bucket="shards")
     run("python", "streaming-shards.py", REMOTE, cwd=nodes.work)
     for script, layout in (("shared", "one cache for both nodes"), ("own", "the generated layout")):
-        lines = finished(nodes, f"{script}.sbatch")
-        print(f"{layout}:")
         for delay in RENAME_DELAYS_MS:
-            errors = [
-                line.split(" ", 2)[2] for line in lines if line.startswith(f"failed {delay} ")
-            ]
-            print(f"  renames {delay} ms late: {len(errors)} of {ROUNDS} starts fail", *{*errors})
+            lines = finished(nodes, f"{script}.sbatch", env={"DELAY_MS": str(delay)})
+            errors = [line for line in lines if line.startswith("failed:")]
+            outcome = f"{layout}, renames {delay} ms late: {len(errors)} of {ROUNDS} starts fail"
+            print(outcome, *set(errors), sep="\n  ", flush=True)
     lines = finished(nodes, "streaming.sbatch", REMOTE)
     print("the example:", *(one for one in lines if "loss" in one or "samples" in one), sep="\n  ")
 

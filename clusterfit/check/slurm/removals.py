@@ -48,7 +48,7 @@ def _targets(command: Command) -> list[Word]:
     if start is None or (start and command.program in PASSIVE):
         return []
     words = command.words[start + 1 :]
-    if not any(re.fullmatch(r"-[a-zA-Z]*[rR][a-zA-Z]*|--recursive", word.raw) for word in words):
+    if not any(re.fullmatch(r"-[fiIdv]*[rR]\w*|--recursive", word.raw) for word in words):
         return []
     return [word for word in words if not word.raw.startswith("-")]
 
