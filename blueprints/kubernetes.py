@@ -21,6 +21,8 @@ from blueprints.volumes import Volume
 BUILT_IN_NAMESPACES = frozenset({"default", "kube-system", "kube-public", "kube-node-lease"})
 VOLCANO_DEFAULT_QUEUE = "default"
 _BUILT_IN_PRIORITIES = frozenset({"system-cluster-critical", "system-node-critical"})
+# A ClusterQueue holds 64 flavors, and the system pool is one.
+_MOST_KUEUE_POOLS = 63
 
 NodePools = dict[str, tuple[Pool, ...]]
 """For each declared pool's name, its node pools."""
@@ -121,6 +123,9 @@ class KubernetesBlueprint(Model):
     def _reserved_name_faults(self) -> Iterator[Fault]:
         if not self._pool_names():
             yield Fault(("pools",), "there is no pool", "declare at least one")
+        if self.scheduler == "kueue" and len(self._pool_names()) > _MOST_KUEUE_POOLS:
+            cause = f"a Kueue queue takes at most {_MOST_KUEUE_POOLS} pools"
+            yield Fault(("pools",), cause, "merge pools, or use Volcano")
         for index, name in enumerate(self._pool_names()):
             if name == facts.SYSTEM_POOL:
                 cause = f"the pool that holds the add-ons is named {quoted(name)}"

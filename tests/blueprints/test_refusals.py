@@ -39,6 +39,12 @@ def pool(**fields):
         (pool(labels={"a": "${HOME}"}), "pools.0.labels.a", "label value", "tags"),
         (pool(capacity="Spot"), "pools.0.capacity.kind", "unknown kind", 'write "spot"'),
         ({"pools": [POOL, POOL]}, "pools.1.name", 'two pools are named "trn1"', "its own"),
+        (
+            {"scheduler": "kueue", "pools": [POOL | {"name": f"p{n}"} for n in range(64)]},
+            "pools",
+            "at most 63 pools",
+            "Volcano",
+        ),
         ({"pools": []}, "pools", "no pool", "declare"),
         ({"pools": POOL}, "pools", "found a mapping, expected a list", "as a list"),
         ({"kubernetes_version": 1.3}, "kubernetes_version", "found 1.3, expected text", "quotes"),
