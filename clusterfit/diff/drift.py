@@ -162,18 +162,16 @@ def _unlike_queue(
         return
     if wanted.scheduler == "volcano" and found.weight != wanted.weight:
         yield f"has weight {found.weight}, expected {wanted.weight}"
+    uncovered = () if found.covered is None else (wanted.covered or frozenset()) - found.covered
     for resource, total in totals.items():
         # A cap above what the pools can hold is no cap.
-        admits, expected = (
-            min(q.get(resource, total), total) for q in (found.limits, wanted.limits)
-        )
-        if (
-            found.covered is not None
-            and resource in (wanted.covered or ())
-            and resource not in found.covered
-        ):
+        admits = min(found.limits.get(resource, total), total)
+        expected = min(wanted.limits.get(resource, total), total)
+        # Kueue caps each flavor by itself, so their sum only bounds what it admits from above.
+        loose = found.scheduler == "kueue" and resource in found.limits
+        if resource in uncovered:
             yield f"has no quota for {resource}"
-        elif admits != expected:
+        elif admits < expected or (admits > expected and not loose):
             yield f"admits {admits} {resource}, expected {expected}"
 
 

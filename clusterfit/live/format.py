@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from blueprints import tpu_hardware
 from blueprints.cluster import (
@@ -20,10 +20,8 @@ from blueprints.cluster import (
     Slice,
 )
 from blueprints.ec2_hardware import CATALOG, instance_type
-from blueprints.faults import faults_in, quoted, refusal
+from blueprints.faults import Fault, as_error, quoted, refusal
 from blueprints.quantities import GPU, NEURON, TPU, amount, quantity
-from clusterfit.errors import InputError
-from clusterfit.inputs.documents import line_of
 
 SCHEMA_VERSION = 1
 CAPACITY_LABELS = (
@@ -53,7 +51,7 @@ Quantities = dict[str, Annotated[str, AfterValidator(_is_quantity)]]
 
 class _Record(BaseModel):
     # Unknown fields are ignored: a later release may add some within the same version.
-    model_config = ConfigDict(frozen=True, defer_build=True, coerce_numbers_to_str=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class LiveTaint(_Record):
@@ -206,18 +204,13 @@ def _set_of(names: list[str] | None) -> frozenset[str] | None:
 
 
 def parse_snapshot(data: Mapping[str, Any]) -> Snapshot:
+    """Raises a `ValidationError` that holds every fault, as a blueprint does."""
     version = str(data.get("schema_version", SCHEMA_VERSION))
     if version != str(SCHEMA_VERSION):
-        cause = f"this release reads snapshots of version {SCHEMA_VERSION}, not {version[:20]}"
+        cause = f"this release reads version {SCHEMA_VERSION}, not {quoted(version[:20])}"
         fix = "upgrade clusterfit, or take the snapshot again"
-        raise InputError(cause, fix, line=line_of(data, ["schema_version"]))
-    try:
-        return Snapshot.model_validate(data)
-    except ValidationError as error:
-        place, cause, fix = faults_in(error)[0]
-        cause = f"{'.'.join(map(str, place))}: {cause}"
-        fix = f"{fix}, or take the snapshot again"
-        raise InputError(cause, fix, line=line_of(data, place)) from None
+        raise as_error("Snapshot", [Fault(("schema_version",), cause, fix)])
+    return Snapshot.model_validate(data)
 
 
 def read_snapshot(data: Mapping[str, Any]) -> Cluster:

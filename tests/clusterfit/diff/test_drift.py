@@ -9,6 +9,9 @@ from copy import deepcopy
 import pytest
 from moto.ec2.models.instance_types import INSTANCE_TYPES
 
+from clusterfit.stacks import load_stack
+from generators.schedulers import kueue
+from tests.rig import google
 from tests.rig.aws import project, shipped
 from tests.rig.aws_nodes import EFA, GROUP, INSTANCE_TYPE, NEURON, nodes_of, referred
 from tests.rig.cli import clusterfit
@@ -134,3 +137,29 @@ def test_a_missing_queue_and_a_plugin_that_is_down(deployed, snapshot, nodes, re
             "queue training": ["missing"],
         },
     )
+
+
+def test_tpu_slices_under_kueue(deployed, snapshot, tmp_path):
+    blueprint = {
+        "kind": "tpu",
+        "name": "lab",
+        "zone": "us-east5-b",
+        "scheduler": "kueue",
+        "pools": [{"name": "v6e", "accelerator": "v6e-16", "slices": 2}],
+        "queues": [{"name": "training"}, {"name": "small", "max_accelerators": 16}],
+    }
+    (tmp_path / "lab.json").write_text(json.dumps(blueprint))
+    stack = load_stack(tmp_path / "lab.json")
+    kube = deployed.kube.install_crds("queues", "flavors", "jobset")
+    for namespace in ("training", "small", "kueue-system", "jobset-system"):
+        kube.ensure_namespace(namespace, "trainer")
+    for manifest in kueue.queue_objects(stack.cluster):
+        kube.create(manifest)
+    nodes = dict(enumerate(google.nodes_of(google.synthesized(stack.blueprint, tmp_path)[1])))
+    for manifest in nodes.values():
+        manifest["metadata"]["labels"]["topology.kubernetes.io/zone"] = "us-east5-b"
+        manifest["status"]["allocatable"] |= {"cpu": "179480m", "memory": "700Gi"}
+    nodes.popitem()
+    status, told = drift(stack.file, snapshot(nodes))
+    faults = {name: said for name, said in told.items() if said != ["extra"]}
+    assert (status, faults) == (1, {"pool v6e-1": ["differs", "3 nodes in service, expected 4"]})

@@ -54,7 +54,7 @@ def test_tpu_nodes_get_their_slice(tmp_path):
     [
         ('"schema_version": 1', '"schema_version": 2', 3, "upgrade clusterfit"),
         ('"191450m"', '"plenty"', 26, '"plenty" is not a quantity'),
-        ('["gpu-0", "gpu-1"]', "2", 15, "pools.0.nodes"),
+        ('["gpu-0", "gpu-1"]', "2", 15, "pools[0].nodes"),
         ('"pools"', '"puddles"', 1, "pools is missing"),
     ],
 )
