@@ -29,6 +29,15 @@ def pytest_configure(config):
     config.add_cleanup(guards.close)
 
 
+def pytest_collection_modifyitems(items):
+    """Files that run Terraform take minutes: started last, one would leave the other cores idle."""
+
+    def is_quick(item):
+        return not {"Terraform", "project"} & vars(getattr(item, "module", object)).keys()
+
+    items.sort(key=is_quick)
+
+
 @pytest.fixture(autouse=True)
 def proxy(pytestconfig):
     """The proxy that refuses every call off this machine. Such a call fails the test."""
