@@ -28,6 +28,10 @@ class Text(NamedTuple):
     def known(self) -> bool:
         return not is_unknown(self.value)
 
+    @property
+    def number(self) -> int | None:
+        return int(self.value) if _WHOLE_NUMBER.fullmatch(self.value) else None
+
     def line_at(self, offset: int) -> int:
         """The file's line for a position in the text, which matters in an inline script."""
         if isinstance(self.value, Block):

@@ -16,6 +16,7 @@ from clusterfit.inputs.documents import Map
 KUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 VOLCANO_ANNOTATION = "scheduling.volcano.sh/queue-name"
 DEFAULT_QUEUE = "default"
+_MIN_MEMBER = "scheduling.volcano.sh/group-min-member"
 _PARTIAL_ADMISSION = "kueue.x-k8s.io/job-min-parallelism"
 
 
@@ -163,10 +164,16 @@ def _gang(workload: Workload, pod_sets: tuple[PodSet, ...], context: Context) ->
         size = min(stated.value or 0, everyone)
     else:
         # The operator puts all of an elastic job's replicas in its gang unless told otherwise.
-        size = everyone if scheduled and workload.elastic else 0
+        size = everyone if scheduled and workload.elastic else min(everyone, _annotated(workload))
     largest = max(pod_sets, key=wanted)
     count = largest.copies if (largest.copies.value or 0) > 1 else largest.count
     return Gang(pod_sets, tuple(least), max(size, sum(least)), count.line)
+
+
+def _annotated(workload: Workload) -> int:
+    """The size of the gang that Volcano makes for pods whose operator makes none."""
+    size = workload.annotations.get(_MIN_MEMBER)
+    return (size.number or 0) if size and on_volcano(workload) else 0
 
 
 def _gathered(gang: Workload, context: Context) -> list[Gang]:

@@ -115,6 +115,9 @@ def _parse(text: str, file: str, *, verbatim: bool) -> list[Document]:
         return _Builder(text, file, verbatim).documents()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text, file) from None
+    except UnicodeDecodeError:
+        cause = "a %-escape in a YAML tag is not valid UTF-8"
+        raise InputError(cause, "quote the value that starts with !", file) from None
     except yaml.reader.ReaderError as error:
         line = text.encode()[: error.position].count(b"\n") + 1
         cause = f"YAML does not allow the character U+{error.character:04X}"

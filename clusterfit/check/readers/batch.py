@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from blueprints.quantities import EFA
 from clusterfit.check.defined import Defined
 from clusterfit.check.fields import FIELD_INVALID
 from clusterfit.check.findings import Finding
@@ -71,8 +72,8 @@ def _job(source: Manifest, defined: Defined, spec: Map, name: str) -> Workload:
         pods = pods._replace(hostname=f"{name}-{{index}}", subdomain=subdomain)
         last = last_index(pods.completions or pods.count)
         names.append(DerivedName("host name", f"{name}-{last}"))
-    # Without names to find each other by, a Job's pods can as well run one after another.
-    cooperative = pods.subdomain is not None
+    # With no names and no fabric to reach each other by, a Job's pods can as well run in turn.
+    cooperative = pods.subdomain is not None or bool(pods.indexed and pods.pod.request(EFA))
     return source.workload()._replace(
         pod_sets=(pods if cooperative else pods._replace(minimum=1),),
         cooperative=cooperative,

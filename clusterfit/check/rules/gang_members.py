@@ -18,7 +18,7 @@ def _complete(workload: Workload, context: Context) -> Iterator[Result]:
         if pods.pod.gang and context.has_scheduler("volcano"):
             yield from _joins(pods.pod.gang, workload, context)
         size = pods.pod.annotations.get(_SLICE_SIZE)
-        each = int(size.value) if size and size.value.isdecimal() and len(size.value) < 10 else 0
+        each = size.number if size else None
         if size and each and (pods.total or 0) % each and in_kueue(workload, context):
             message = f"{pods.total} pods do not divide into slices of {each}: the rest stay gated"
             yield GANG_INCOMPLETE.error(size.line, message, f"use a multiple of {each} pods")

@@ -155,7 +155,15 @@ def test_an_elastic_job_starts_small_only_if_its_gang_does():
 def test_a_job_whose_pods_can_run_in_turn_only_warns():
     (job,) = kinds.job(5, template())
     del job["spec"]["template"]["spec"]["subdomain"]
+    assert verdicts(check(job)) == ["error gang-too-large"]
+    del job["spec"]["completionMode"]
     assert verdicts(check(job)) == ["warning gang-too-large"]
+
+
+def test_an_annotation_makes_a_gang_of_a_deployment():
+    (job,) = kinds.deployment(5, template(schedulerName="volcano"))
+    job["metadata"]["annotations"] = {"scheduling.volcano.sh/group-min-member": "5"}
+    assert verdicts(check(job)) == ["error gang-too-large"]
 
 
 def test_pods_that_must_share_a_zone():

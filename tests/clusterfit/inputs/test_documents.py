@@ -94,6 +94,7 @@ def test_a_missing_place_has_its_parents_line(path, line):
         ("a:\n\tb: 1\n", "not tabs", 2),
         ("a: 1\nb:\u00a02\nc: 3\n", "no-break space", 3),
         ("```yaml\na: 1\n```\n", "Markdown fence", 1),
+        ("a: !x%c1%a9 b\n", "escape in a YAML tag", None),
         ("a: 1\n b: 2\n", "not valid YAML", 2),
         ("a: 1\nb: 'open\nc: 2\n", "not valid YAML", 2),
         ("é: é\nb: \x07\n", "U+0007", 2),
