@@ -81,8 +81,10 @@ def _as_text(changes: Sequence[Change], jobs: Report) -> Iterator[str]:
         yield from (f"      {detail}" for detail in change.details)
     if jobs.findings:
         yield "! These jobs fitted before, and no longer do:"
-    if text := jobs.as_text():
-        yield text
+        yield jobs._replace(unchecked=()).as_text()
+    if jobs.unchecked:
+        yield "  These can no longer be judged in full:"
+        yield jobs._replace(findings=()).as_text()
 
 
 def _summary(changes: Sequence[Change], jobs: Report) -> str:

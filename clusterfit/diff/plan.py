@@ -45,7 +45,7 @@ def _unequal(old: Facts, new: Facts) -> list[str]:
 def _cluster(old: Deployable, new: Deployable, settings: tuple[str, ...]) -> Iterator[Change]:
     notes = [_STATE_NOTE] if old.state != new.state else []
     if causes := _unequal(identity(old), identity(new)):
-        notes.append(f"a new {listed(causes)} needs a new cluster")
+        notes.append(f"the change of {listed(causes)} needs a new cluster")
         scratch = (volume for volume in old.volumes if isinstance(volume, FsxScratch))
         notes += [f"volume {volume.name}: {_SCRATCH_NOTE}" for volume in scratch]
     if settings:
