@@ -6,7 +6,7 @@ from blueprints.quantities import CPU, MEMORY, PODS, quantity
 from generators.charts import Chart
 from generators.images import mirrored
 from generators.manifests import ON_SYSTEM_POOL
-from generators.terraform.eks.iam import Iam
+from generators.terraform.eks.iam import Iam, Statement
 from generators.terraform.expressions import Expr
 from generators.terraform.kubernetes_side import KubernetesSide
 from generators.terraform.resources import Resource, Resources
@@ -36,7 +36,7 @@ _RESIZE = ("autoscaling:SetDesiredCapacity", "autoscaling:TerminateInstanceInAut
 
 def install(side: KubernetesSide, blueprint: EksBlueprint, iam: Iam, cluster: Resource) -> Resource:
     ours = {"StringEquals": {f"aws:ResourceTag/{_DISCOVERY_TAG}": blueprint.name}}
-    statements = [
+    statements: list[Statement] = [
         {"Action": _READ, "Resource": "*"},
         {"Action": _RESIZE, "Resource": "*", "Condition": ours},
     ]

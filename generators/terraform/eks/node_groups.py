@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from typing import Any
 
-import jsii
-
 from blueprints import ec2_pools
 from blueprints.capacity import CapacityBlock, Reservation
 from blueprints.cluster import POOL_LABEL, SYSTEM_POOL, NodeTaint
@@ -16,7 +14,7 @@ from generators.terraform.eks.control_plane import ControlPlane
 from generators.terraform.eks.iam import Iam
 from generators.terraform.eks.launch_templates import Fields
 from generators.terraform.eks.network import Network
-from generators.terraform.engine import library_of
+from generators.terraform.engine import at_synthesis, library_of
 from generators.terraform.expressions import Expr, call
 from generators.terraform.resources import AnyBlock, Resource, Resources
 
@@ -56,7 +54,7 @@ class NodeGroups:
         self.groups: dict[str, Resource] = {}
 
     def system(self) -> Resource:
-        security = {"vpc_security_group_ids": [self._plane.security_group_id]}
+        security: Fields = {"vpc_security_group_ids": [self._plane.security_group_id]}
         self._template(SYSTEM_POOL, ec2_pools.SYSTEM_DISK_GIB, security)
         return self._group(
             SYSTEM_POOL,
@@ -190,17 +188,16 @@ def _suit_old_providers(group: Resource, template: Resource) -> None:
     """The prebuilt bindings pin a provider that has no `update_strategy`. Beside them, replacing
     the group is what frees the reserved nodes first. They may join the stack after the cluster,
     so this is decided at synthesis."""
-    engine = library_of(group.construct)
+    construct = group.construct
 
-    @jsii.implements(engine.IAspect)
-    class Fallback:
-        def visit(self, node: Any) -> None:
-            if any(map(_is_old_aws, engine.TerraformStack.of(node).all_providers())):
-                node.add_override("update_config", _ONE_AT_A_TIME)
-                triggers = [template["latest_version"].code]
-                node.add_override("lifecycle.replace_triggered_by", triggers)
+    def fall_back() -> None:
+        stack = library_of(construct).TerraformStack.of(construct)
+        if any(map(_is_old_aws, stack.all_providers())):
+            construct.add_override("update_config", _ONE_AT_A_TIME)
+            triggers = [template["latest_version"].code]
+            construct.add_override("lifecycle.replace_triggered_by", triggers)
 
-    engine.Aspects.of(group.construct).add(Fallback())
+    at_synthesis(construct, fall_back)
 
 
 def _is_old_aws(provider: Any) -> bool:

@@ -1,0 +1,44 @@
+"""The shipped Trainium stack through the real CDKTF CLI, from deploy to destroy."""
+
+import shutil
+
+from tests.rig.aws import project, shipped
+
+REGION = "us-west-2"
+GROUP = "aws_eks_node_group.trainium_trn1"
+QUEUE = ("scheduling.volcano.sh/v1beta1", "Queue")
+
+
+def resize(it, source, sizes):
+    terraform = it.declare(source).terraform()
+    plan = terraform.plan()
+    assert plan.changes == {GROUP: "update"}
+    before, after = (plan.change(GROUP)[when] for when in ("before", "after"))
+    assert {key for key in before if before[key] != after[key]} == {"scaling_config"}
+    terraform.apply("tfplan")
+    assert it.sizes("trainium", REGION, "trn1") == sizes
+
+
+def test_deploy_resize_pause_and_destroy(tmp_path):
+    source = shipped("trainium")
+    with project(tmp_path, "trainium") as it:
+        empty = it.aws.inventory(REGION)
+        deployed = it.declare(source).run("cdktf", "deploy", "trainium", "--auto-approve")
+        assert f"aws eks update-kubeconfig --region {REGION} --name trainium" in deployed.stdout
+        assert it.sizes("trainium", REGION, "trn1") == (2, 2, 2)
+        assert it.kube.get(*QUEUE, "training")["spec"]["weight"] == 1
+        assert it.kube.get("v1", "ServiceAccount", "trainer", "training")
+        it.kube.kubectl("apply", "-f", tmp_path / "cdktf.out/jobs/trainium/bert.yaml")
+        it.kube.kubectl("delete", "-f", tmp_path / "cdktf.out/jobs/trainium/bert.yaml")
+
+        shutil.rmtree(tmp_path / "cdktf.out")
+        assert it.declare(source).terraform().init().plan().changes == {}
+
+        resize(it, source.replace("nodes=2", "nodes=4"), (4, 4, 4))
+        resize(it, source.replace("    queues=", "    paused=True,\n    queues="), (0, 0, 2))
+        resize(it, source, (2, 2, 2))
+
+        it.run("cdktf", "destroy", "trainium", "--auto-approve")
+        assert it.aws.inventory(REGION) == empty
+        assert it.kube.list(*QUEUE) == []
+        assert it.kube.list("v1", "Secret", labelSelector="owner=helm") == []
