@@ -69,4 +69,5 @@ def _precompile_steps(cluster: Cluster) -> Iterator[Step]:
                 f"kubectl -n {placement.namespace} wait {KUBECTL_NAME[kind]}/{name} "
                 f"--for='{done}=Completed' --timeout=1h",
             ],
+            first=True,
         )

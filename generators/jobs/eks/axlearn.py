@@ -56,6 +56,7 @@ def image_bundle(blueprint: EksBlueprint, cluster: Cluster) -> Bundle:
             f"{IMAGE_SCRIPT} push",
             *(f"{IMAGE_SCRIPT} fill <{name}.yaml | kubectl apply -f -" for name in unbuilt),
         ],
+        first=True,
     )
     dockerfile = fuji.dockerfile("gpu", blueprint.image_mirror)
     return Bundle({"axlearn/Dockerfile": dockerfile, IMAGE_SCRIPT: script}, [step])

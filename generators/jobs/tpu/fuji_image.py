@@ -49,4 +49,6 @@ def bundle(blueprint: TpuBlueprint, cluster: Cluster) -> Bundle:
         "axlearn/Dockerfile": dockerfile("tpu", blueprint.image_mirror),
         "axlearn/image.sh": script,
     }
-    return Bundle(files, [Step("Build the AXLearn image", text, ["./axlearn/image.sh"])])
+    return Bundle(
+        files, [Step("Build the AXLearn image", text, ["./axlearn/image.sh"], first=True)]
+    )

@@ -1,6 +1,5 @@
 """Counts a node's devices, runs an all-reduce over all nodes, and fails unless it went by EFA."""
 
-import argparse
 import contextlib
 import os
 import re
@@ -9,6 +8,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import torch
@@ -18,8 +19,8 @@ WARM_UP_ROUNDS = 3
 END_OF_LOG = b"all_reduce: end of the transport's log\n"
 
 
-def parse_arguments():
-    parser = argparse.ArgumentParser(description=__doc__)
+def parse_arguments() -> Namespace:
+    parser = ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cuda", "neuron", "cpu"], required=True)
     parser.add_argument("--chips", type=int, required=True, help="expected on each node")
     parser.add_argument("--efa", type=int, required=True, help="expected on each node; 0 skips")
@@ -30,12 +31,12 @@ def parse_arguments():
     return parser.parse_args()
 
 
-def require(holds, otherwise):
+def require(holds: bool, otherwise: str) -> None:
     if not holds:
         sys.exit(f"FAIL on {socket.gethostname()}: {otherwise}")
 
 
-def count_devices(args):
+def count_devices(args: Namespace) -> str:
     if args.device == "cuda":
         chips = torch.cuda.device_count()
     else:
@@ -47,12 +48,14 @@ def count_devices(args):
 
 
 @contextlib.contextmanager
-def transport_log(device):
+def transport_log(device: str) -> Iterator[list[str]]:
     """Collects what the C libraries print. It is shown too, in case one of them aborts."""
     os.environ["NCCL_DEBUG" if device == "cuda" else "FI_LOG_LEVEL"] = "info"
-    lines, streams = [], {fd: os.dup(fd) for fd in (1, 2)}
+    lines: list[str] = []
+    streams = {fd: os.dup(fd) for fd in (1, 2)}
     with tempfile.NamedTemporaryFile() as copy:
         tee = subprocess.Popen(["tee", copy.name], stdin=subprocess.PIPE)
+        assert tee.stdin
         for fd in streams:
             os.dup2(tee.stdin.fileno(), fd)
         try:
@@ -68,17 +71,17 @@ def transport_log(device):
             lines += copy.read().decode(errors="replace").splitlines()
 
 
-def transport(lines):
+def transport(lines: list[str]) -> str:
     """`efa`, or what was used instead. NCCL can choose EFA and still fall back to sockets."""
     log = "\n".join(lines)
     for network in re.findall(r"Using network (.+)", log):
         if "libfabric" not in network.lower():
-            return network.strip()
+            return str(network).strip()
     opened = re.findall(r"(?:Selected provider is|Opened fabric:) ([\w./]+)", log, re.IGNORECASE)
     return "efa" if "efa" in opened else ", ".join(sorted(set(opened))) or "not libfabric"
 
 
-def join_group(kind):
+def join_group(kind: str) -> tuple[torch.device, Callable[[], None]]:
     """This process's device, and the function that waits until it has done its work."""
     if kind == "neuron":
         import torch_xla
@@ -95,7 +98,7 @@ def join_group(kind):
     return torch.device("cpu"), lambda: None
 
 
-def measure(args):
+def measure(args: Namespace) -> float:
     """Checks the sum, and returns the bus bandwidth in GB/s, as nccl-tests defines it."""
     device, wait = join_group(args.device)
     rank, world = dist.get_rank(), dist.get_world_size()
@@ -111,16 +114,17 @@ def measure(args):
         wait()
         seconds.append(time.perf_counter() - start)
     median = sorted(seconds[WARM_UP_ROUNDS:])[args.rounds // 2]
-    return args.mib * 2**20 / median * 2 * (world - 1) / world / 1e9
+    return float(args.mib * 2**20 / median * 2 * (world - 1) / world / 1e9)
 
 
-def main():
+def main() -> None:
     args = parse_arguments()
     devices = count_devices(args)
     if os.environ["LOCAL_RANK"] != "0":
         measure(args)
     else:
-        with transport_log(args.device) if args.efa else contextlib.nullcontext() as log:
+        with contextlib.ExitStack() as stack:
+            log = stack.enter_context(transport_log(args.device)) if args.efa else []
             bandwidth = measure(args)
         found = f"{devices}, {dist.get_world_size()} ranks, bus bandwidth {bandwidth:.2f} GB/s"
         if args.efa:

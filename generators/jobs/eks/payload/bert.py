@@ -3,27 +3,32 @@
 Every tensor keeps one shape from step to step, since Neuron compiles each new graph anew.
 """
 
-import argparse
 import itertools
 import math
 import os
 import sys
 import time
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.distributed as dist
-from torch import nn
+from torch import Tensor, nn
 from torch.nn import functional
+from torch.optim import Optimizer
 
 IGNORED = -100
 MASK_TOKEN = 103
 # neuron_parallel_compile runs the script only to collect its graphs, and all results are void.
 COLLECTING_GRAPHS = os.environ.get("NEURON_EXTRACT_GRAPHS_ONLY", "0") != "0"
 
+Batches = Iterator[Sequence[Tensor]]
 
-def parse_arguments():
-    parser = argparse.ArgumentParser(description=__doc__)
+
+def parse_arguments() -> Namespace:
+    parser = ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["neuron", "cpu"], default="neuron")
     parser.add_argument("--steps", type=int, default=100)
     parser.add_argument("--batch-size", type=int, default=16)
@@ -41,8 +46,8 @@ def parse_arguments():
     return parser.parse_args()
 
 
-class Layer(nn.Module):
-    def __init__(self, width, heads):
+class Layer(nn.Module):  # type: ignore[misc]
+    def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
         self.query_key_value = nn.Linear(width, 3 * width)
@@ -53,7 +58,7 @@ class Layer(nn.Module):
         self.attention_norm, self.output_norm = nn.LayerNorm(width), nn.LayerNorm(width)
         self.dropout = nn.Dropout(0.1)
 
-    def forward(self, hidden, padding_bias):
+    def forward(self, hidden: Tensor, padding_bias: Tensor) -> Tensor:
         heads = self.query_key_value(hidden).view(*hidden.shape[:2], 3, self.heads, -1)
         query, key, value = heads.permute(2, 0, 3, 1, 4)
         scores = query @ key.transpose(2, 3) / math.sqrt(query.shape[-1]) + padding_bias
@@ -62,8 +67,8 @@ class Layer(nn.Module):
         return self.output_norm(hidden + self.dropout(self.feed_forward(hidden)))
 
 
-class Bert(nn.Module):
-    def __init__(self, layers, width, heads, vocabulary):
+class Bert(nn.Module):  # type: ignore[misc]
+    def __init__(self, layers: int, width: int, heads: int, vocabulary: int) -> None:
         super().__init__()
         self.words = nn.Embedding(vocabulary, width)
         self.positions = nn.Embedding(512, width)
@@ -77,7 +82,14 @@ class Bert(nn.Module):
             if parameter.dim() > 1:
                 nn.init.normal_(parameter, std=0.02)
 
-    def forward(self, tokens, segments, present, labels, is_random_next):
+    def forward(
+        self,
+        tokens: Tensor,
+        segments: Tensor,
+        present: Tensor,
+        labels: Tensor,
+        is_random_next: Tensor,
+    ) -> Tensor:
         """The loss of masked-word and next-sentence prediction together."""
         positions = self.positions.weight[: tokens.shape[1]]
         hidden = self.norm(self.words(tokens) + self.segments(segments) + positions)
@@ -90,7 +102,7 @@ class Bert(nn.Module):
         return word_loss + functional.cross_entropy(sentences, is_random_next)
 
 
-def synthetic_batches(args, seed):
+def synthetic_batches(args: Namespace, seed: int) -> Batches:
     """Words drawn by Zipf's law, so that there is something to learn."""
     generator = torch.Generator().manual_seed(seed)
     shape = (args.batch_size, args.sequence_length)
@@ -104,7 +116,7 @@ def synthetic_batches(args, seed):
         yield tokens, segments, torch.ones_like(tokens), labels, is_random_next
 
 
-def read_shard(path):
+def read_shard(path: Path) -> list[Tensor]:
     """One file of the tokenized Wikipedia corpus that AWS and NVIDIA publish for BERT."""
     import h5py
 
@@ -118,7 +130,7 @@ def read_shard(path):
     return [*inputs, labels, columns["next_sentence_labels"].flatten()]
 
 
-def shard_batches(args, seed):
+def shard_batches(args: Namespace, seed: int) -> Batches:
     paths = sorted(args.data_dir.glob("*training*.hdf5"))
     if not paths:
         sys.exit(f"{args.data_dir} holds no shard named like *training*.hdf5")
@@ -137,23 +149,23 @@ def shard_batches(args, seed):
 class Cpu:
     dtype = torch.float32
 
-    def __init__(self):
+    def __init__(self) -> None:
         dist.init_process_group("gloo")
         self.device = torch.device("cpu")
 
-    def average(self, tensors):
+    def average(self, tensors: list[Tensor]) -> None:
         for tensor in tensors:
             dist.all_reduce(tensor)
             tensor /= dist.get_world_size()
 
-    def run_graph(self):
+    def run_graph(self) -> None:
         pass
 
 
 class Neuron:
     dtype = torch.bfloat16
 
-    def __init__(self):
+    def __init__(self) -> None:
         # Without this, updates that are small beside a 16-bit weight are rounded away.
         os.environ.setdefault("NEURON_RT_STOCHASTIC_ROUNDING_EN", "1")
         import torch_xla
@@ -163,41 +175,43 @@ class Neuron:
         dist.init_process_group("xla")
         self.device, self.run_graph, self.xla = torch_xla.device(), torch_xla.sync, xla_model
 
-    def average(self, tensors):
+    def average(self, tensors: list[Tensor]) -> None:
         self.xla.all_reduce(self.xla.REDUCE_SUM, tensors, scale=1 / dist.get_world_size())
 
 
-def learning_rate(args, step):
+def learning_rate(args: Namespace, step: int) -> float:
     """Rises, then falls in a straight line. It is never 0 or 1, which XLA compiles apart."""
     warm_up = min(args.warm_up_steps, max(args.steps // 10, 1))
     rising, falling = step / warm_up, (args.steps + 1 - step) / (args.steps + 1 - warm_up)
-    return args.learning_rate * min(rising, falling)
+    return float(args.learning_rate * min(rising, falling))
 
 
-def on_cpu(state):
+def on_cpu(state: Any) -> Any:
     if isinstance(state, dict):
         return {key: on_cpu(value) for key, value in state.items()}
-    return state.cpu() if isinstance(state, torch.Tensor) else state
+    return state.cpu() if isinstance(state, Tensor) else state
 
 
-def save(path, step, model, optimizer):
+def save(path: Path, step: int, model: Bert, optimizer: Optimizer) -> None:
     state = {"step": step, "model": model.state_dict(), "optimizer": optimizer.state_dict()}
     path.parent.mkdir(parents=True, exist_ok=True)
     torch.save(on_cpu(state), path.with_suffix(".partial"))
     path.with_suffix(".partial").replace(path)
 
 
-def resume(path, model, optimizer):
+def resume(path: Path | None, model: Bert, optimizer: Optimizer) -> int:
     """The number of steps that are done."""
     if not path or not path.exists():
         return 0
     state = torch.load(path, mmap=True)
     model.load_state_dict(state["model"])
     optimizer.load_state_dict(state["optimizer"])
-    return state["step"]
+    return int(state["step"])
 
 
-def train_step(args, backend, model, optimizer, batches):
+def train_step(
+    args: Namespace, backend: Cpu | Neuron, model: Bert, optimizer: Optimizer, batches: Batches
+) -> float:
     total = torch.zeros(1).to(backend.device)
     for batch in itertools.islice(batches, args.accumulation_steps):
         loss = model(*(column.to(backend.device) for column in batch)) / args.accumulation_steps
@@ -210,10 +224,10 @@ def train_step(args, backend, model, optimizer, batches):
     optimizer.step()
     optimizer.zero_grad(set_to_none=False)
     backend.run_graph()
-    return total.cpu().item()
+    return float(total.cpu())
 
 
-def main():
+def main() -> None:
     args = parse_arguments()
     backend = Neuron() if args.device == "neuron" else Cpu()
     rank, world = dist.get_rank(), dist.get_world_size()

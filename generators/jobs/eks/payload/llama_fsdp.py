@@ -1,16 +1,17 @@
 """Trains a Llama model from scratch with FSDP, on GPUs or CPUs. Start it with torchrun."""
 
-import argparse
 import math
 import os
 import sys
 import time
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy
 import torch
 import torch.distributed as dist
-from torch import nn
+from torch import Tensor, nn
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
 from torch.nn import functional
@@ -21,8 +22,8 @@ SHAPE = "layers width feed-forward heads kv-heads vocabulary sequence-length rop
 LOSS_CHUNK_TOKENS = 1024
 
 
-def parse_arguments():
-    parser = argparse.ArgumentParser(description=__doc__)
+def parse_arguments() -> Namespace:
+    parser = ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     for name in (*SHAPE.split(), "steps", "batch-size"):
         parser.add_argument(f"--{name}", type=int, required=True)
@@ -31,14 +32,14 @@ def parse_arguments():
     return parser.parse_args()
 
 
-def rotate(heads, angles):
+def rotate(heads: Tensor, angles: Tensor) -> Tensor:
     first, second = heads.float().chunk(2, dim=-1)
     cos, sin = angles.cos(), angles.sin()
     return torch.cat((first * cos - second * sin, first * sin + second * cos), -1).type_as(heads)
 
 
-class Layer(nn.Module):
-    def __init__(self, shape):
+class Layer(nn.Module):  # type: ignore[misc]
+    def __init__(self, shape: Namespace) -> None:
         super().__init__()
         self.head_width = shape.width // shape.heads
         self.attention_norm = nn.RMSNorm(shape.width, eps=1e-5)
@@ -51,10 +52,10 @@ class Layer(nn.Module):
         self.up = nn.Linear(shape.width, shape.feed_forward, bias=False)
         self.down = nn.Linear(shape.feed_forward, shape.width, bias=False)
 
-    def forward(self, hidden, angles):
+    def forward(self, hidden: Tensor, angles: Tensor) -> Tensor:
         return checkpoint(self.compute, hidden, angles, use_reentrant=False)
 
-    def compute(self, hidden, angles):
+    def compute(self, hidden: Tensor, angles: Tensor) -> Tensor:
         normed = self.attention_norm(hidden)
         query, key, value = (
             linear(normed).unflatten(-1, (-1, self.head_width)).transpose(1, 2)
@@ -68,8 +69,8 @@ class Layer(nn.Module):
         return hidden + self.down(functional.silu(self.gate(normed)) * self.up(normed))
 
 
-class Llama(nn.Module):
-    def __init__(self, shape):
+class Llama(nn.Module):  # type: ignore[misc]
+    def __init__(self, shape: Namespace) -> None:
         super().__init__()
         self.head_width, self.rope_base = shape.width // shape.heads, shape.rope_base
         self.embedding = nn.Embedding(shape.vocabulary, shape.width)
@@ -77,7 +78,7 @@ class Llama(nn.Module):
         self.norm = nn.RMSNorm(shape.width, eps=1e-5)
         self.output = nn.Linear(shape.width, shape.vocabulary, bias=False)
 
-    def forward(self, tokens):
+    def forward(self, tokens: Tensor) -> Tensor:
         """The mean loss of predicting each token from those before it."""
         hidden, targets = self.embedding(tokens[:, :-1]), tokens[:, 1:].flatten()
         exponents = torch.arange(0, self.head_width, 2, device=tokens.device) / self.head_width
@@ -90,11 +91,11 @@ class Llama(nn.Module):
         losses = [checkpoint(self.summed_loss, *chunk, use_reentrant=False) for chunk in chunks]
         return sum(losses) / len(targets)
 
-    def summed_loss(self, rows, targets):
+    def summed_loss(self, rows: Tensor, targets: Tensor) -> Tensor:
         return functional.cross_entropy(self.output(rows).float(), targets, reduction="sum")
 
 
-def sharded_model(args, device):
+def sharded_model(args: Namespace, device: torch.device) -> Llama:
     """Builds the model without memory and then fills each shard, since no node holds it whole."""
     with torch.device("meta"):
         model = Llama(args)
@@ -113,14 +114,14 @@ def sharded_model(args, device):
     return model
 
 
-def synthetic_batches(args, random):
+def synthetic_batches(args: Namespace, random: numpy.random.Generator) -> Iterator[numpy.ndarray]:
     """Tokens drawn by Zipf's law, so that there is something to learn."""
     while True:
         draws = random.random((args.batch_size, args.sequence_length + 1))
         yield (args.vocabulary**draws).astype(numpy.int64) - 1
 
 
-def file_batches(args, random):
+def file_batches(args: Namespace, random: numpy.random.Generator) -> Iterator[numpy.ndarray]:
     length = args.sequence_length + 1
     files = [numpy.load(path, mmap_mode="r") for path in sorted(args.data_dir.glob("*.npy"))]
     rows = [row for row in files if row.ndim == 1 and len(row) >= length]
@@ -136,7 +137,7 @@ def file_batches(args, random):
         yield batch
 
 
-def join_group(kind):
+def join_group(kind: str) -> torch.device:
     if kind == "cpu":
         dist.init_process_group("gloo")
         return torch.device("cpu")
@@ -146,7 +147,7 @@ def join_group(kind):
     return device
 
 
-def main():
+def main() -> None:
     args = parse_arguments()
     device = join_group(args.device)
     rank, world = dist.get_rank(), dist.get_world_size()

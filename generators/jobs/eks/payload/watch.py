@@ -1,14 +1,15 @@
 #!/usr/bin/env python3
 """Submits a job, waits for its end, saves its logs and deletes it. Exits with 0 on success."""
 
-import argparse
 import json
 import signal
 import subprocess
 import sys
 import time
 import uuid
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 JOB_LABEL = "clusterfit/job"
 RUN_LABEL = "clusterfit/run"
@@ -24,13 +25,15 @@ HOPELESS_WAITS = {
     "InvalidImageName",
 }
 
+Manifest = dict[str, Any]
+
 
 class KubectlError(Exception):
     pass
 
 
-def parse_arguments():
-    parser = argparse.ArgumentParser(description=__doc__)
+def parse_arguments() -> Namespace:
+    parser = ArgumentParser(description=__doc__)
     parser.add_argument("file", help="a generated job")
     parser.add_argument("--minutes", type=float, default=60, help="the deadline")
     parser.add_argument("--poll-seconds", type=float, default=10)
@@ -40,7 +43,7 @@ def parse_arguments():
     return parser.parse_args()
 
 
-def kubectl(*arguments, given=""):
+def kubectl(*arguments: str, given: str = "") -> str:
     try:
         result = subprocess.run(
             ["kubectl", *arguments],
@@ -57,7 +60,7 @@ def kubectl(*arguments, given=""):
     return result.stdout
 
 
-def read_objects(file, run_id):
+def read_objects(file: str, run_id: str) -> list[Manifest]:
     """The file's objects, marked, so that somebody's job of the same name is never deleted."""
     marking = ("label", "--local", "--overwrite", "-f", file, f"{RUN_LABEL}={run_id}")
     text, objects = kubectl(*marking, "-o=json"), []
@@ -70,12 +73,12 @@ def read_objects(file, run_id):
     return objects
 
 
-def resource(manifest):
+def resource(manifest: Manifest) -> str:
     group = manifest["apiVersion"].rpartition("/")[0]
     return f"{manifest['kind']}.{group}".rstrip(".")
 
 
-def pod_trouble(pod):
+def pod_trouble(pod: Manifest) -> str | None:
     status = pod.get("status", {})
     for container in status.get("initContainerStatuses", []) + status.get("containerStatuses", []):
         waiting, ended = (container["state"].get(key, {}) for key in ("waiting", "terminated"))
@@ -87,24 +90,24 @@ def pod_trouble(pod):
 
 
 class Run:
-    def __init__(self, file, run_id):
+    def __init__(self, file: str, run_id: str) -> None:
         self.objects, self.run_id = read_objects(file, run_id), run_id
         job = self.objects[-1]
         self.name, self.namespace = job["metadata"]["name"], job["metadata"].get("namespace", "")
         self.target = f"{resource(job)}/{self.name}"
 
-    def kubectl(self, *arguments):
+    def kubectl(self, *arguments: str) -> str:
         return kubectl(f"--namespace={self.namespace}", *arguments)
 
-    def submit(self):
+    def submit(self) -> None:
         for manifest in self.objects:
             kubectl("create", "-f", "-", given=json.dumps(manifest))
 
-    def pods(self):
+    def pods(self) -> list[Manifest]:
         pods = json.loads(self.kubectl("get", "pods", f"-l={JOB_LABEL}={self.name}", "-o=json"))
         return [pod for pod in pods["items"] if "deletionTimestamp" not in pod["metadata"]]
 
-    def outcome(self):
+    def outcome(self) -> tuple[bool, str] | None:
         """Whether the job succeeded, and in what words; None while it goes on."""
         job = self.kubectl("get", self.target, "--ignore-not-found", "-o=json")
         if not job.strip():
@@ -119,7 +122,7 @@ class Run:
                 return False, f"failed: pod {pod['metadata']['name']}: {trouble}"
         return (False, f"failed: it is {min(states & BAD_ENDS)}") if states & BAD_ENDS else None
 
-    def wait(self, minutes, poll_seconds):
+    def wait(self, minutes: float, poll_seconds: float) -> tuple[bool, str]:
         deadline = time.monotonic() + minutes * 60
         while True:
             try:
@@ -131,7 +134,7 @@ class Run:
                 return False, f"timed out after {minutes:g} minutes"
             time.sleep(poll_seconds)
 
-    def save_logs(self, folder):
+    def save_logs(self, folder: Path) -> None:
         reports = {
             f"{self.name}.txt": ("describe", self.target),
             f"{self.name}-pods.txt": ("describe", "pods", f"-l={JOB_LABEL}={self.name}"),
@@ -146,12 +149,12 @@ class Run:
                 text = f"{error}\n"
             (folder / file).write_text(text, encoding="utf-8")
 
-    def clean_up(self):
+    def clean_up(self) -> None:
         kinds = ",".join(resource(manifest) for manifest in reversed(self.objects))
         self.kubectl("delete", kinds, f"-l={RUN_LABEL}={self.run_id}")
 
 
-def watch(run, args):
+def watch(run: Run, args: Namespace) -> bool:
     try:
         run.submit()
         try:
@@ -161,19 +164,22 @@ def watch(run, args):
             run.save_logs(args.logs)
     finally:
         run.clean_up()
-    return 0 if succeeded else 1
+    return succeeded
 
 
-def main():
+def main() -> None:
     args = parse_arguments()
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: sys.exit("stopped"))
     try:
         run = Run(args.file, args.run_id)
-        return run.clean_up() if args.clean_up else watch(run, args)
+        if args.clean_up:
+            run.clean_up()
+        elif not watch(run, args):
+            sys.exit(1)
     except (KubectlError, OSError) as error:
-        return f"{args.file}: {error}"
+        sys.exit(f"{args.file}: {error}")
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -5,6 +5,8 @@ from axlearn.common import launch  # isort: skip
 
 import importlib
 import importlib.util
+from collections.abc import Callable
+from typing import Any
 
 import jax
 from absl import app, flags
@@ -16,7 +18,7 @@ BATCH_SIZE = flags.DEFINE_integer("batch_size", None, "Sequences a device, likew
 CHECKPOINTS = flags.DEFINE_bool("checkpoints", True, "Whether all nodes share trainer_dir.")
 
 
-def import_configs(name):
+def import_configs(name: str) -> str:
     """Imports the module here, where its errors are seen. AXLearn's own search takes any
     ImportError, KeyError or AttributeError in it for a missing config (apple/axlearn#463)."""
     top = name.partition(".")[0]
@@ -25,7 +27,7 @@ def import_configs(name):
     return importlib.import_module(name).__name__
 
 
-def fit(config):
+def fit(config: Any) -> None:
     if STEPS.value:
         config.max_step = STEPS.value
         config.log_every_n_steps = config.log_every_n_steps or min(max(STEPS.value // 10, 1), 100)
@@ -41,11 +43,11 @@ def fit(config):
         config.checkpointer.save_policy = config_for_function(never)
 
 
-def never():
+def never() -> Callable[..., bool]:
     return lambda **_: False
 
 
-def main(_):
+def main(_: list[str]) -> None:
     measurement.initialize(flags.FLAGS)
     # Before the import, since a module that touches a device would keep the group from forming.
     launch.setup()
