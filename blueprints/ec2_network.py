@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from blueprints.faults import Fault, listed, quoted
 from blueprints.model import Many, Model
-from blueprints.names import shaped
-from blueprints.tpu_network import _cidr
+from blueprints.names import Cidr, shaped
 
 DEFAULT_CIDR = "10.0.0.0/16"
 ZONES_WITHOUT_EKS = ("cac1-az3", "use1-az3", "usw1-az2")
@@ -24,7 +23,6 @@ _MOST_PUBLIC_RANGES = 40
 _PRIVATE_RANGES = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10")
 _SHORT_WORDS = {"northeast": "ne", "northwest": "nw", "southeast": "se", "southwest": "sw"}
 
-Cidr = Annotated[str, AfterValidator(_cidr)]
 Zone = Annotated[
     str,
     shaped(

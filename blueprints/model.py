@@ -107,7 +107,7 @@ class ByKind:
         self.default = default
 
     def validate(self, value: object) -> Model:
-        if isinstance(value, tuple(self.models.values())):
+        if isinstance(value, Model) and isinstance(value, tuple(self.models.values())):
             return value
         if isinstance(value, str):
             value = {"kind": value}

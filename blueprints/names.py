@@ -28,10 +28,24 @@ def _passable(text: str) -> str:
     return text
 
 
+def _cidr(text: str) -> str:
+    from ipaddress import IPv4Network
+
+    try:
+        network = str(IPv4Network(text, strict=False))
+    except ValueError:
+        cause = f"{quoted(text[:80])} is not an IPv4 range"
+        raise refusal(cause, "write it like 203.0.113.0/24") from None
+    if network != text:
+        raise refusal(f"{quoted(text)} is not in CIDR form", f"write {quoted(network)}")
+    return text
+
+
 _LABEL_PART = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
 DNS_SUBDOMAIN = r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?"
 
 Text = Annotated[str, AfterValidator(_passable)]
+Cidr = Annotated[str, AfterValidator(_cidr)]
 Name = Annotated[
     str,
     shaped(

@@ -20,7 +20,8 @@ class Queue(Model):
     max_accelerators: int | None = Field(
         default=None,
         ge=1,
-        description="The most chips (never cores) that it may hold. Left out, all.",
+        description="The most chips (never cores) that it may hold; under Kueue, in each pool. "
+        "Left out, all.",
     )
     members: Many[Text] = Field(
         default=(),

@@ -3,25 +3,11 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
-from blueprints.faults import Fault, quoted, refusal
+from blueprints.faults import Fault
 from blueprints.model import Many, Model
-from blueprints.names import Name, shaped
-
-
-def _cidr(text: str) -> str:
-    from ipaddress import IPv4Network
-
-    try:
-        network = str(IPv4Network(text, strict=False))
-    except ValueError:
-        cause = f"{quoted(text[:80])} is not an IPv4 range"
-        raise refusal(cause, "write it like 203.0.113.0/24") from None
-    if network != text:
-        raise refusal(f"{quoted(text)} is not in CIDR form", f"write {quoted(network)}")
-    return text
-
+from blueprints.names import Cidr, Name, shaped
 
 _PROJECT = r"projects/[-a-z0-9.:]+"
 _NAME = r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?"
@@ -66,7 +52,7 @@ class GoogleNetwork(Model):
     private_endpoint: bool = Field(
         default=False, description="Whether the API can be reached only from inside the VPC."
     )
-    allowed_cidrs: Many[Annotated[str, AfterValidator(_cidr)]] = Field(
+    allowed_cidrs: Many[Cidr] = Field(
         default=(),
         description="The only ranges that may reach the API. Left out, any address, or with a "
         "private endpoint any private address.",

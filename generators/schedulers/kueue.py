@@ -114,7 +114,7 @@ def _quotas(resource: str, pools: list[Pool], queues: Sequence[ClusterQueue]) ->
     quotas = [{"name": resource, "nominalQuota": quantity(resource, share)} for share in shares]
     for quota, share, cap in zip(quotas, shares, caps, strict=True):
         if cap is not None:
-            quota["borrowingLimit"] = quantity(resource, cap - share)
+            quota["borrowingLimit"] = quantity(resource, min(cap, total) - share)
     return quotas
 
 

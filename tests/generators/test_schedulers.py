@@ -41,7 +41,14 @@ def test_kueue_shares_out_every_chip_and_keeps_every_cap(settings):
         int(one["nominalQuota"]) + int(one["borrowingLimit"]) if "borrowingLimit" in one else None
         for one in found
     ]
-    assert most == caps
+    assert most == [cap and min(cap, 32) for cap in caps]
+
+
+def test_the_system_pool_adds_nothing_to_a_kueue_cap():
+    objects = kueue.queue_objects(cluster([Queue(name="a", max_accelerators=16)]))
+    (group,) = objects[-2]["spec"]["resourceGroups"]
+    gpus = {"name": "nvidia.com/gpu", "nominalQuota": "0", "borrowingLimit": "0"}
+    assert gpus in group["flavors"][0]["resources"]
 
 
 def test_kueue_covers_cpu_and_memory_at_the_pools_largest_size():
