@@ -92,7 +92,8 @@ def _check_job(job: Workload | VertexJob, source: Source, context: Context) -> b
         source.results += (result for check in _VERTEX_CHECKS for result in check(job, context))
         return True
     source.results += job.notes
-    source.results += (result for check in _CHECKS for result in check(job, context))
+    for check in _CHECKS:
+        source.results += check(job, context)
     return not (job.gathers_pods and context.members(job))
 
 

@@ -84,7 +84,7 @@ def _selection(
     terms = [term for term in pod.affinity_terms if term] if pod.affinity_terms else [()]
     if not terms:
         return False, (), ()
-    outcomes = (_outcome(pod.selector + term, pool) for term in terms)
+    outcomes = [_outcome(pod.selector + term, pool) for term in terms]
     unmet, undecided = min(outcomes, key=lambda outcome: (len(outcome[0]), len(outcome[1])))
     return not unmet, unmet, undecided
 
@@ -92,9 +92,10 @@ def _selection(
 def _outcome(
     requirements: Iterable[Requirement], pool: Pool
 ) -> tuple[tuple[Requirement, ...], tuple[Requirement, ...]]:
-    answers = [(each, _meets(pool, each)) for each in requirements]
-    unmet = tuple(each for each, met in answers if met is False)
-    return unmet, tuple(each for each, met in answers if met is None)
+    by_answer: dict[bool | None, list[Requirement]] = {True: [], False: [], None: []}
+    for each in requirements:
+        by_answer[_meets(pool, each)].append(each)
+    return tuple(by_answer[False]), tuple(by_answer[None])
 
 
 def _meets(pool: Pool, requirement: Requirement) -> bool | None:

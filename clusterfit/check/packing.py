@@ -35,7 +35,9 @@ def per_node(size: Size, room: Size) -> int:
 
 def packs(demands: Sequence[Demand], nodes: Nodes) -> bool | None:
     """Whether some assignment holds every pod. None if that could not be settled quickly."""
-    sorts = merged(demands)
+    sorts = demands if len(demands) == 1 else merged(demands)
+    if len(sorts) == 1:
+        return places(sorts[0], nodes) >= sorts[0].pods
     if _first_fit(sorts, nodes):
         return True
     if most_placed(sorts, nodes) < sum(demand.pods for demand in sorts):

@@ -33,7 +33,7 @@ KEY_REPEATED = Rule(
 RULES = (FILE_UNREADABLE, KEY_REPEATED)
 
 _TORCHX_REQUEST = "=== SCHEDULER REQUEST ===\n"
-_BATCH_SCRIPT = re.compile(r"\A\s*#!.*sh\b|^#SBATCH\b", re.MULTILINE)
+_SCRIPT_START = re.compile(r"\s*#!.*sh\b|#SBATCH")
 _BATCH_SUFFIX = re.compile(r"\.(sbatch|slurm)\b[^/]*$", re.IGNORECASE)
 _RENDERED_FIRST = re.compile(r"\{\{|\{%")
 _VARIABLE_LINE = re.compile(r"^[ ]*+\$\{?\w++\}?[ ]*+$", re.MULTILINE)
@@ -77,7 +77,7 @@ class Source:
 
     def _read(self, text: str, given: Mapping[str, str], cluster: Cluster | None) -> None:
         self._ignores = read_ignores(text)
-        if _BATCH_SUFFIX.search(self.path) or _BATCH_SCRIPT.search(text):
+        if _BATCH_SUFFIX.search(self.path) or _SCRIPT_START.match(text) or "\n#SBATCH" in text:
             self._filled = fill(text, given, self.name)
             self.script = self._filled.text
             return

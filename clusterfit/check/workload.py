@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -60,14 +61,23 @@ class PodSet(NamedTuple):
         """The copy and index that a bare host name spells, whether or not there are so many."""
         if self.hostname is None:
             return None
-        pattern = re.escape(self.hostname)
-        for part in ("copy", "index"):
-            pattern = pattern.replace(rf"\{{{part}\}}", rf"(?P<{part}>[0-9]{{1,9}})", 1)
-        found = re.fullmatch(pattern, hostname)
+        prefix = self.hostname.partition("{")[0]
+        if not hostname.startswith(prefix):
+            return None
+        # With the job's own name taken off, few patterns are left, and each is compiled once.
+        found = _numbered(self.hostname[len(prefix) :]).fullmatch(hostname[len(prefix) :])
         if found is None:
             return None
         numbers = found.groupdict()
         return int(numbers.get("copy", 0)), int(numbers.get("index", self.first_index))
+
+
+@lru_cache(maxsize=64)
+def _numbered(hostname: str) -> re.Pattern[str]:
+    pattern = re.escape(hostname)
+    for part in ("copy", "index"):
+        pattern = pattern.replace(rf"\{{{part}\}}", rf"(?P<{part}>[0-9]{{1,9}})", 1)
+    return re.compile(pattern)
 
 
 def total_pods(pod_sets: Iterable[PodSet]) -> int | None:

@@ -10,7 +10,14 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import yaml
-from yaml import events
+from yaml.events import (
+    AliasEvent,
+    DocumentStartEvent,
+    MappingEndEvent,
+    MappingStartEvent,
+    ScalarEvent,
+    SequenceEndEvent,
+)
 
 from clusterfit.errors import InputError
 from clusterfit.inputs.scalars import kubernetes_scalar, verbatim_scalar
@@ -181,7 +188,7 @@ class _Builder:
     def documents(self) -> list[Document]:
         documents = []
         while (event := self._next()) is not None:
-            if type(event) is events.DocumentStartEvent:
+            if type(event) is DocumentStartEvent:
                 self._anchors, self._duplicates = {}, []
                 first = self._next()
                 line = first.start_mark.line + 1
@@ -194,12 +201,14 @@ class _Builder:
         if self._values > MAX_VALUES:
             cause = f"the file passes the limit of {MAX_VALUES:,} values"
             raise InputError(cause, "split it into smaller files", self._file, line)
-        if type(event) is events.ScalarEvent and event.anchor is None:
-            return self._scalar(event)
-        if type(event) is events.AliasEvent:
-            return self._alias(str(event.anchor), line, depth)
         if event.anchor is None:
-            return self._node(event, line, depth)
+            return (
+                self._scalar(event)
+                if type(event) is ScalarEvent
+                else self._node(event, line, depth)
+            )
+        if type(event) is AliasEvent:
+            return self._alias(str(event.anchor), line, depth)
         values, characters, deepest = self._values, self._characters, self._deepest
         self._deepest = depth
         value = self._node(event, line, depth)
@@ -210,10 +219,11 @@ class _Builder:
         return value
 
     def _node(self, event: Any, line: int, depth: int) -> Any:
-        if type(event) is events.ScalarEvent:
+        if type(event) is ScalarEvent:
             return self._scalar(event)
-        self._reach(depth + 1, line)
-        if type(event) is events.MappingStartEvent:
+        if depth >= self._deepest:
+            self._reach(depth + 1, line)
+        if type(event) is MappingStartEvent:
             return self._mapping(line, depth + 1)
         return self._sequence(line, depth + 1)
 
@@ -229,7 +239,7 @@ class _Builder:
 
     def _sequence(self, line: int, depth: int) -> Seq:
         items = Seq(line)
-        while type(event := self._next()) is not events.SequenceEndEvent:
+        while type(event := self._next()) is not SequenceEndEvent:
             item_line = event.start_mark.line + 1
             items.append(self._value(event, item_line, depth))
             items.lines.append(item_line)
@@ -238,9 +248,9 @@ class _Builder:
     def _mapping(self, line: int, depth: int) -> Map:
         mapping = Map(line)
         merged: list[Map] = []
-        while type(event := self._next()) is not events.MappingEndEvent:
+        while type(event := self._next()) is not MappingEndEvent:
             key_line = event.start_mark.line + 1
-            usual = type(event) is events.ScalarEvent and event.anchor is None
+            usual = type(event) is ScalarEvent and event.anchor is None
             key = event.value if usual else self._key(event, key_line, depth)
             value = self._value(self._next(), key_line, depth)
             if key == "<<" and event.implicit[0]:
@@ -256,11 +266,11 @@ class _Builder:
         return mapping
 
     def _key(self, event: Any, line: int, depth: int) -> str:
-        if type(event) is events.ScalarEvent:
+        if type(event) is ScalarEvent:
             self._value(event, line, depth)
             key: str = event.value
             return key
-        aliased = self._value(event, line, depth) if type(event) is events.AliasEvent else None
+        aliased = self._value(event, line, depth) if type(event) is AliasEvent else None
         if isinstance(aliased, str) and aliased != "<<":
             return aliased
         cause = "a key here is a list or a mapping, where text is expected"

@@ -1,6 +1,7 @@
 """What an unquoted YAML word means to Kubernetes, whose parser differs from PyYAML's."""
 
 import re
+from functools import lru_cache
 
 NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 
@@ -18,6 +19,7 @@ _NUMBER = re.compile(
 _LONGEST_NUMBER = 64
 
 
+@lru_cache(maxsize=4096)
 def kubernetes_scalar(word: str) -> str | int | float | bool | None:
     """The value of a plain scalar. Times and dates stay text; `no` and `y` do not."""
     if word in _WORDS:

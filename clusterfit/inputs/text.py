@@ -3,7 +3,6 @@
 import codecs
 import os
 import sys
-from pathlib import Path
 
 from clusterfit.errors import InputError
 
@@ -57,7 +56,7 @@ def _read_bytes(path: str, name: str) -> bytes:
 def _read_at_most(path: str, size: int) -> bytes:
     if path == STDIN:
         return sys.stdin.buffer.read(size) if sys.stdin else b""
-    with Path(path).open("rb") as file:
+    with open(path, "rb") as file:  # noqa: PTH123 (a Path for each of many files is slow)
         # Asking for the limit at once would reserve that much memory for every file.
         start = file.read(_USUAL_BYTES)
         return start if len(start) < _USUAL_BYTES else start + file.read(size - len(start))

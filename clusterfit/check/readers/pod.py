@@ -55,10 +55,10 @@ def read_pod(template: Map, source: Manifest, defined: Defined) -> Pod:
         volumes=volumes,
         requests=pod_requests(containers, spec, annotations),
         selector=tuple(_selector(spec)),
-        affinity_terms=tuple(_node_terms(affinity)),
+        affinity_terms=tuple(_node_terms(affinity)) if affinity else (),
         tolerations=tuple(_tolerations(spec)),
-        pod_affinity=_pod_terms(mapping(affinity, "podAffinity"), own_labels),
-        pod_anti_affinity=_pod_terms(mapping(affinity, "podAntiAffinity"), own_labels),
+        pod_affinity=_pod_terms(affinity, "podAffinity", own_labels),
+        pod_anti_affinity=_pod_terms(affinity, "podAntiAffinity", own_labels),
         host_ports=tuple(_host_ports(containers, host_network)),
         host_network=host_network,
         host_ipc=spec.get("hostIPC") is True,
@@ -162,10 +162,12 @@ def _tolerations(spec: Map) -> Iterator[Toleration]:
         yield Toleration(key, operator, value, effect, entry.line)
 
 
-def _pod_terms(affinity: Map, labels: dict[str, Text]) -> tuple[PodAffinity, ...]:
+def _pod_terms(affinity: Map, key: str, labels: dict[str, Text]) -> tuple[PodAffinity, ...]:
+    if key not in affinity:
+        return ()
     return tuple(
         PodAffinity(word(term, "topologyKey"), _selects(term, labels), term.line)
-        for term in mappings(affinity, _REQUIRED)
+        for term in mappings(mapping(affinity, key), _REQUIRED)
     )
 
 

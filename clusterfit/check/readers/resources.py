@@ -63,6 +63,8 @@ def pod_requests(
             peak = _larger(peak, _sum(running, container.requests))
         else:
             running = _sum(running, container.requests)
+    if not (peak or "resources" in spec or "overhead" in spec):
+        return running
     whole_pod = mapping(spec, "resources")
     requests = _larger(running, peak)
     requests = amounts(whole_pod, "limits") | requests | amounts(whole_pod, "requests")

@@ -30,7 +30,9 @@ def _as_text(value: Any, line: int) -> Text | None:
 def text(parent: Map, key: str) -> Text | None:
     """The scalar at `key`. Kubernetes takes an empty string for one that is left out."""
     value = parent.get(key)
-    return None if value is None or value == "" else _as_text(value, parent.line_of(key))
+    if isinstance(value, str):
+        return Text(value, parent.lines[key]) if value else None
+    return None if value is None else _as_text(value, parent.lines[key])
 
 
 def word(parent: Map, key: str, default: str = "") -> str:

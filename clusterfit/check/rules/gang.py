@@ -110,7 +110,13 @@ def _repair(demands: list[Demand], capacity: Capacity, context: Context) -> str:
 
 
 def _topology(gang: Gang, capacity: Capacity, context: Context) -> Iterator[Result]:
-    yield from _exclusive(gang, capacity, context)
+    if any(pods.exclusive_topology for pods in gang.pod_sets):
+        yield from _exclusive(gang, capacity, context)
+    if any(pods.pod.pod_affinity or pods.pod.pod_anti_affinity for pods in gang.pod_sets):
+        yield from _affinities(gang, capacity)
+
+
+def _affinities(gang: Gang, capacity: Capacity) -> Iterator[Result]:
     demands = capacity.demands(gang.least)
     for pods, demand in zip(gang.pod_sets, demands, strict=True):
         together = [(term, True) for term in pods.pod.pod_affinity]
