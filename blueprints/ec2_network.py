@@ -19,6 +19,7 @@ ZONES_WITHOUT_EKS = ("cac1-az3", "use1-az3", "usw1-az2")
 PART_BITS = 4
 _PARTS = (None, "az1", "az2", "az3", "az4", "az5", "az6", "az7", *"abcdefgh")
 _KEPT_BY_AWS = 5
+WIDE_ADDRESSES = 2**16 - _KEPT_BY_AWS
 _MOST_PUBLIC_RANGES = 40
 _PRIVATE_RANGES = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10")
 _SHORT_WORDS = {"northeast": "ne", "northwest": "nw", "southeast": "se", "southwest": "sw"}
@@ -44,6 +45,11 @@ def is_zone_id(zone: str) -> bool:
 def zone_part(zone: str) -> int:
     """Which part of the stack's own VPC belongs to a zone."""
     return _PARTS.index(zone[-3:] if is_zone_id(zone) else zone[-1])
+
+
+def wide_range(zone: str) -> str:
+    """A further range for a zone's largest pools, from the space that any VPC may add."""
+    return f"100.{64 + zone_part(zone)}.0.0/16"
 
 
 def zone_faults(zone: str, region: str) -> Iterator[Fault]:

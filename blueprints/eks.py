@@ -1,5 +1,6 @@
 """Blueprints for Amazon EKS."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Annotated, ClassVar, Literal
 
@@ -8,7 +9,7 @@ from pydantic import Field
 from blueprints.capacity import CapacityBlock
 from blueprints.cluster import Pool
 from blueprints.ec2_hardware import CATALOG, InstanceType, instance_type
-from blueprints.ec2_network import AwsNetwork, zone_faults
+from blueprints.ec2_network import WIDE_ADDRESSES, AwsNetwork, zone_faults
 from blueprints.ec2_pools import Ec2Pool, system_pool
 from blueprints.eks_account import PolicyArn, principal_faults, tag_faults
 from blueprints.examples import gpu, neuron
@@ -69,6 +70,13 @@ class EksBlueprint(KubernetesBlueprint):
         """IAM is global, so the name holds the region."""
         return f"{self.name}-{self.region}-{role}"
 
+    def needs_wide_subnet(self, pool: Ec2Pool) -> bool:
+        """Whether the pool alone outgrows its zone's part of the default VPC, and so lives in a
+        range that is added for it. A VPC whose range was chosen gets no other."""
+        network = self.network
+        too_large = pool.most_nodes * ADDRESSES_PER_NODE > network.addresses_per_zone
+        return too_large and not (network.vpc or network.cidr)
+
     def hardware(self, pool: Ec2Pool) -> InstanceType:
         own = {declared.name: declared for declared in self.instance_types}
         return own.get(pool.instance_type) or instance_type(pool.instance_type)
@@ -121,11 +129,14 @@ class EksBlueprint(KubernetesBlueprint):
         for zone in self.network.subnets:
             faults = zone_faults(zone, self.region)
             yield from (fault.under("network", "subnets", zone) for fault in faults)
-        most = self.network.addresses_per_zone // ADDRESSES_PER_NODE
-        for zone in () if self.network.vpc else sorted({pool.zone for pool in self.pools}):
-            if (nodes := sum(pool.most_nodes for pool in self.pools if pool.zone == zone)) > most:
+        needs: Counter[tuple[str, bool]] = Counter()
+        for pool in () if self.network.vpc else self.pools:
+            needs[pool.zone, self.needs_wide_subnet(pool)] += pool.most_nodes
+        for (zone, wide), nodes in needs.items():
+            addresses = WIDE_ADDRESSES if wide else self.network.addresses_per_zone
+            if nodes > (most := addresses // ADDRESSES_PER_NODE):
                 cause = f"the subnet in {zone} has addresses for {most} nodes, not {nodes}"
-                fix = "use a larger range, an existing VPC with a larger subnet, or another zone"
+                fix = "move a pool to another zone, or use an existing VPC with a larger subnet"
                 yield Fault(("network", "cidr"), cause, fix)
 
     def _account_faults(self) -> Iterator[Fault]:

@@ -59,7 +59,9 @@ def block(reservation="cr-1"):
         (pool(labels={f"a{n}": "b" for n in range(26)}), "pools.0.labels", "remove 1"),
         (pool(taints=[{"key": "nvidia.com/gpu"}]), "pools.0.taints.0.key", "instance type"),
         (pool(taints=[{"key": "a"}] * 2), "pools.0.taints.1.key", "two taints"),
-        (pool(nodes=455), "network.cidr", "addresses for 454 nodes"),
+        (pool(nodes=455) | network(cidr="10.8.0.0/16"), "network.cidr", "for 454 nodes"),
+        ({"pools": [POOL, POOL | {"name": "b", "nodes": 453}]}, "network.cidr", "for 454 nodes"),
+        (pool(nodes=7282), "network.cidr", "for 7281 nodes"),
         (network(cidr="10.0.0.0/24"), "network.cidr", "from /16 to /20"),
         (network(cidr="10.0.0.1/16"), "network.cidr", "10.0.0.0/16"),
         (network(vpc="vpc-1", subnets=SUBNETS, cidr="10.0.0.0/16"), "network.cidr", "remove cidr"),
@@ -95,6 +97,7 @@ def test_refusals(fields, place, words):
     "fields",
     [
         {"name": "a" * 43},
+        pool(nodes=1024),
         {"region": "ap-southeast-4", **pool(zone="apse4-az1")},
         {"region": "ap-south-1", **pool(zone="aps1-az3")},
         {"region": "eu-central-1", **pool(zone="eu-central-1b")},

@@ -94,7 +94,7 @@ class Aws:
 
 
 class Project:
-    """A user's project with one stack, whose charts come from a mirror on loopback."""
+    """A user's project with one stack, whose charts and operator come from local mirrors."""
 
     def __init__(self, folder, stack, aws, kube, mirror):
         self.folder, self.stack, self.aws, self.kube = folder, stack, aws, kube
@@ -114,9 +114,12 @@ class Project:
 
     def declare(self, source):
         """Writes the stack file from Python text that sets `blueprint`, and synthesizes it."""
-        mirrored = (
-            f"blueprint = blueprint.model_copy(update={{'chart_mirror': '{self._mirror.url}'}})"
-        )
+        operator = f"file://{self.folder}/rig/trainer.git//manifests/overlays/standalone?ref=v1.9.4"
+        mirrors = {
+            "chart_mirror": self._mirror.url,
+            "helm_values": {"pytorchjob": {"resources": [operator]}},
+        }
+        mirrored = f"blueprint = blueprint.model_copy(update={mirrors})"
         (self.folder / "stacks" / f"{self.stack}.py").write_text(f"{source}\n{mirrored}\n")
         self.run("clusterfit", "synth", self.stack)
         self._mirror.stock(self.document)

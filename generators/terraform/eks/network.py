@@ -3,7 +3,8 @@
 from functools import cached_property
 from ipaddress import IPv4Network
 
-from blueprints.ec2_network import PART_BITS, ZONES_WITHOUT_EKS, is_zone_id, zone_part
+from blueprints.ec2_network import PART_BITS, ZONES_WITHOUT_EKS, is_zone_id, wide_range, zone_part
+from blueprints.ec2_pools import Ec2Pool
 from blueprints.eks import EksBlueprint
 from generators.terraform.expressions import Expr, call, code
 from generators.terraform.resources import AnyBlock, DataSource, Resource, Resources
@@ -25,6 +26,9 @@ class Network:
         self._resources = resources
         self._blueprint = blueprint
         self._zones = sorted({pool.zone for pool in blueprint.pools})
+
+    def subnet_of(self, pool: Ec2Pool) -> str:
+        return f"{pool.zone}_wide" if self._blueprint.needs_wide_subnet(pool) else pool.zone
 
     def ids(self, *subnets: str) -> list[Expr]:
         return [self.subnets[name]["id"] for name in subnets]
@@ -87,6 +91,9 @@ class OwnNetwork(Network):
             "system_b": self._small_subnet("system_b", availability_zone_id=second),
             **{zone: self._zone_subnet(zone) for zone in self._zones},
         }
+        for pool in blueprint.pools:
+            if (name := self.subnet_of(pool)) not in self.subnets:
+                self.subnets[name] = self._wide_subnet(name, pool.zone)
         self._table = self._route_table("private")
         self._ways_out = [self._nat_route(first), self._s3_endpoint()]
         self._links = {
@@ -121,10 +128,19 @@ class OwnNetwork(Network):
         cidr = self._part(PART_BITS, zone_part(zone))
         return self._subnet(zone, cidr, **{_zone_field(zone): zone})
 
+    def _wide_subnet(self, name: str, zone: str) -> Resource:
+        added = self._resources.add(
+            "aws_vpc_ipv4_cidr_block_association",
+            name,
+            vpc_id=self.vpc["id"],
+            cidr_block=wide_range(zone),
+        )
+        return self._subnet(name, added["cidr_block"], **{_zone_field(zone): zone})
+
     def _part(self, bits: int, index: int) -> str:
         return str(list(IPv4Network(self._blueprint.network.own_cidr).subnets(bits))[index])
 
-    def _subnet(self, name: str, cidr: str, **fields: object) -> Resource:
+    def _subnet(self, name: str, cidr: str | Expr, **fields: object) -> Resource:
         fields |= {"vpc_id": self.vpc["id"], "cidr_block": cidr, "tags": self._named(name)}
         return self._resources.add("aws_subnet", name, after=(), **fields)
 

@@ -76,7 +76,7 @@ class NodeGroups:
         fixed = ["latest_version"] if block else ["placement", "capacity_reservation_specification"]
         group = self._group(
             pool.name,
-            [pool.zone],
+            [self._network.subnet_of(pool)],
             [*after, *self._efa_rules],
             ami_type=_AMI_TYPES[hardware.accelerator],
             capacity_type=CAPACITY_TYPES[pool.capacity.kind],

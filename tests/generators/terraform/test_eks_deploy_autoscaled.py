@@ -104,6 +104,16 @@ def test_moving_into_a_reservation_replaces_the_group_and_drops_its_placement_gr
     }
 
 
+def test_a_pool_too_large_for_its_zones_subnet_gets_a_range_of_its_own(it):
+    large = pool("trn1.32xlarge", "large", zone="use2-az2", nodes=1024)
+    terraform = declare(it, it.sizes("lab", REGION, "main")[0], after=[FIXED, large])
+    assert set(terraform.plan().changes.values()) == {"create"}
+    terraform.apply("tfplan")
+    ids = it.node_group("lab", REGION, "large")["subnets"]
+    (subnet,) = it.aws.client("ec2", REGION).describe_subnets(SubnetIds=ids)["Subnets"]
+    assert (subnet["CidrBlock"], subnet["AvailabilityZoneId"]) == ("100.66.0.0/16", "use2-az2")
+
+
 def test_the_scratch_file_system_is_claimed_and_goes_with_the_stack(it):
     (file_system,) = it.aws.client("fsx", REGION).describe_file_systems()["FileSystems"]
     (volume,) = it.kube.list("v1", "PersistentVolume")
