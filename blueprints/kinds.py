@@ -1,9 +1,29 @@
-"""Every kind of blueprint."""
+"""Every kind of blueprint, without importing the platforms that are not in use."""
 
-from blueprints.eks import P5Blueprint, TrainiumBlueprint
+from typing import TYPE_CHECKING, TypeAlias, TypeGuard
+
+import blueprints
 from blueprints.model import ByKind
-from blueprints.slurm import SlurmBlueprint
-from blueprints.tpu import TpuBlueprint
 
-Blueprint = TrainiumBlueprint | P5Blueprint | TpuBlueprint | SlurmBlueprint
-BY_KIND = ByKind(TrainiumBlueprint, P5Blueprint, TpuBlueprint, SlurmBlueprint)
+if TYPE_CHECKING:
+    from blueprints import P5Blueprint, SlurmBlueprint, TpuBlueprint, TrainiumBlueprint
+
+Blueprint: TypeAlias = "TrainiumBlueprint | P5Blueprint | TpuBlueprint | SlurmBlueprint"
+
+_CLASSES = {
+    "trainium": "TrainiumBlueprint",
+    "p5": "P5Blueprint",
+    "tpu": "TpuBlueprint",
+    "slurm": "SlurmBlueprint",
+}
+KINDS = tuple(_CLASSES)
+
+
+def by_kind(kind: object = None) -> ByKind:
+    """What reads a blueprint of this kind. Given no known kind, it reads any."""
+    kinds = [each for each in KINDS if each == kind] or KINDS
+    return ByKind(*(getattr(blueprints, _CLASSES[each]) for each in kinds))
+
+
+def is_blueprint(value: object) -> TypeGuard[Blueprint]:
+    return isinstance(value, tuple(by_kind(getattr(value, "kind", None)).models.values()))

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from blueprints.faults import Place, faults_in
-from blueprints.kinds import Blueprint
+from blueprints.kinds import Blueprint, is_blueprint
 from clusterfit.errors import InputError, refused
 from clusterfit.inputs.text import read_text
 
@@ -27,7 +27,7 @@ def run_stack_file(file: str) -> tuple[Blueprint, Callable[[Any, Any], object] |
     with user_code(file):
         exec(compile(source, file, "exec", dont_inherit=True), vars(module))
     blueprint = getattr(module, "blueprint", None)
-    if not isinstance(blueprint, Blueprint):
+    if not is_blueprint(blueprint):
         fix = "assign one, as in `blueprint = TrainiumBlueprint(...)`"
         raise InputError("the file has no blueprint named `blueprint`", fix, file)
     return blueprint, getattr(module, "extend", None)

@@ -1,19 +1,21 @@
 """Finding and loading what a command calls STACK: a blueprint's file, or a snapshot."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from pydantic import ValidationError
 
 from blueprints.cluster import Cluster
 from blueprints.faults import choose_from, faults_in, listed, quoted
-from blueprints.kinds import BY_KIND, Blueprint
-from blueprints.slurm_site import Site
-from clusterfit.errors import InputError, refused
+from blueprints.kinds import Blueprint, by_kind
+from clusterfit.errors import InputError, InputErrors, refused
 from clusterfit.inputs.documents import line_of, parse_verbatim
 from clusterfit.inputs.text import read_text
+
+if TYPE_CHECKING:
+    from blueprints.slurm_site import Site
 
 SUFFIXES = (".py", ".yaml", ".yml", ".json")
 FOLDER = "stacks"
@@ -22,9 +24,9 @@ FOLDER = "stacks"
 class Stack(NamedTuple):
     name: str
     file: str
-    blueprint: Blueprint | None
+    blueprint: "Blueprint | None"
     """None for a snapshot."""
-    cluster: Cluster | Site
+    cluster: "Cluster | Site"
     extend: Callable[[Any, Any], object] | None = None
     document: Any = None
     """A snapshot's JSON."""
@@ -59,6 +61,23 @@ def load_stack(stack: str | os.PathLike[str]) -> Stack:
     return Stack(path.stem, str(path), blueprint, blueprint.resolve(), extend)
 
 
+def load_stacks(wanted: Iterable[str]) -> list[Stack]:
+    """These stacks, or with none all of the project's. The faults of all are told at once."""
+    wanted = list(dict.fromkeys(wanted)) or [str(path) for path in stack_files()]
+    if not wanted:
+        fix = "give a blueprint's path, or start with `clusterfit init`"
+        raise InputError("there is no stack in stacks/", fix)
+    loaded, errors = [], []
+    for each in wanted:
+        try:
+            loaded.append(load_stack(each))
+        except InputError as error:
+            errors.append(error)
+    if errors:
+        raise InputErrors(errors)
+    return loaded
+
+
 def _find(stack: str) -> Path:
     is_path = Path(stack).suffix.lower() in SUFFIXES or os.sep in stack
     files = [] if is_path else stack_files()
@@ -91,7 +110,7 @@ def _from_data(path: Path) -> Stack:
 
             return Stack(path.stem, file, None, read_snapshot(document), document=document)
         fields = {key: value for key, value in document.items() if key != "$schema"}
-        blueprint = cast(Blueprint, BY_KIND.validate(fields))
+        blueprint = cast(Blueprint, by_kind(fields.get("kind")).validate(fields))
     except ValidationError as error:
         raise refused(faults_in(error), file, lambda place: line_of(document, place)) from None
     return Stack(path.stem, file, blueprint, blueprint.resolve())

@@ -3,16 +3,17 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from importlib import import_module
 from pathlib import Path
 
 from blueprints.faults import quoted
-from blueprints.slurm import SlurmBlueprint
 from clusterfit.errors import InputError
 from clusterfit.node import require_node
 from clusterfit.stack_modules import user_code
 from clusterfit.stacks import Stack
-from generators.jobs.stack import job_files
 from generators.output import read_json, replacing, write_files
 
 _MANIFEST = "manifest.json"
@@ -24,7 +25,7 @@ def synthesize(
     """Writes all of the stacks or none. Local state goes in `root`."""
     _refuse_names(stacks)
     names = {stack.name for stack in stacks}
-    deployable = [stack for stack in stacks if not isinstance(stack.declared(), SlurmBlueprint)]
+    deployable = [stack for stack in stacks if stack.declared().kind != "slurm"]
     if deployable:
         require_node()
 
@@ -33,8 +34,8 @@ def synthesize(
 
     try:
         with replacing(out, superseded) as stage:
-            for stack in stacks:
-                write_files(stage / "jobs" / stack.name, job_files(stack.declared(), stack.name))
+            with _starting(engine) if deployable else nullcontext():
+                _write_jobs(stacks, stage)
             if deployable:
                 _write_terraform(deployable, stage, out, root, engine)
             _list_stacks(stage, _listed(out) if keep_others else {}, names)
@@ -58,6 +59,21 @@ def _refuse_names(stacks: Sequence[Stack]) -> None:
         files[stack.name] = stack.file
 
 
+@contextmanager
+def _starting(engine: str) -> Iterator[None]:
+    """Starts Node while the block runs. A failure shows when the engine is imported in earnest."""
+    with ThreadPoolExecutor(1) as background:
+        background.submit(lambda: import_module("generators.terraform.engine").library(engine))
+        yield
+
+
+def _write_jobs(stacks: Sequence[Stack], stage: Path) -> None:
+    from generators.jobs.stack import job_files
+
+    for stack in stacks:
+        write_files(stage / "jobs" / stack.name, job_files(stack.declared(), stack.name))
+
+
 def _write_terraform(stacks: list[Stack], stage: Path, out: Path, root: Path, engine: str) -> None:
     from generators.terraform.stack import Synthesis
 
@@ -67,7 +83,7 @@ def _write_terraform(stacks: list[Stack], stage: Path, out: Path, root: Path, en
         raise InputError(f"{error.name} is not installed", f"pip install {error.name}") from None
     for stack in stacks:
         blueprint = stack.declared()
-        assert not isinstance(blueprint, SlurmBlueprint)
+        assert blueprint.kind != "slurm"
         # The CDKTF CLI deletes folders in the output, so state must lie outside them.
         state = root.resolve() / f"terraform.{stack.name}.tfstate"
         from_stack = os.path.relpath(state, out.resolve() / "stacks" / stack.name)

@@ -74,7 +74,7 @@ def public_surface():
         module = importlib.import_module(name)
         for member in module.__all__:
             yield f"{name}.{member}"
-            model = vars(module).get(member)
+            model = getattr(module, member) if name == "blueprints" else None
             yield from (f"{name}.{member}.{field}" for field in getattr(model, "model_fields", ()))
     for name in COMMANDS:
         for parameter in main.get_command(None, name).params:

@@ -1,15 +1,12 @@
 """`clusterfit check`."""
 
-import atexit
-import gc
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import click
 
 from clusterfit.commands.arguments import complete_stack
+from clusterfit.commands.hurry import in_a_hurry
 from clusterfit.inputs.templates import NAME
 
 
@@ -29,18 +26,6 @@ def _version(_: click.Context, __: click.Parameter, given: str | None) -> str | 
     ):
         raise click.BadParameter(f"{given!r} is not a full version, such as 0.8.3")
     return given and given.removeprefix("v")
-
-
-@contextmanager
-def _in_a_hurry() -> Iterator[None]:
-    """Skips the search for reference cycles and for pydantic's plugins: a quarter of a run."""
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    atexit.register(gc.freeze)
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
 
 
 def _paint(word: str, colour: str) -> str:
@@ -102,7 +87,7 @@ def check(
       clusterfit check p5 jobs/ --set NUM_NODES=2 --format github
       helm template ./chart | clusterfit check p5 -
     """
-    with _in_a_hurry():
+    with in_a_hurry():
         from clusterfit.check import check_paths
         from clusterfit.stacks import load_stack
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from clusterfit.scaffold import KINDS, start_project
+from blueprints.kinds import KINDS
+from clusterfit.scaffold import start_project
 
 
 @click.command()

@@ -11,7 +11,6 @@ from clusterfit.review import review_texts
 from clusterfit.stacks import Stack, load_stack
 from generators.jobs.stack import job_files
 
-KINDS = ("trainium", "p5", "tpu", "slurm")
 _TEMPLATES = Path(__file__).with_name("templates")
 _CDKTF = {
     "language": "python",

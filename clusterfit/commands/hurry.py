@@ -1,0 +1,19 @@
+"""Start-up time, which is most of a short command's time."""
+
+import atexit
+import gc
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def in_a_hurry() -> Iterator[None]:
+    """Skips the search for reference cycles and for pydantic's plugins: a quarter of a run."""
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    atexit.register(gc.freeze)
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
