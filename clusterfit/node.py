@@ -3,10 +3,17 @@
 import os
 import re
 import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from importlib import import_module
 
 from clusterfit.errors import InputError
 
 _OLDEST = 20
+_STARTER = "start Node"
 
 
 class NodeError(InputError):
@@ -18,6 +25,41 @@ class NodeError(InputError):
         return f"error: {self.cause}: {self.fix}"
 
 
+@contextmanager
+def starting_node(engine: str) -> Iterator[None]:
+    """Starts Node and loads CDKTF into it while the block runs, which hides a fifth of a synthesis.
+
+    A failure is left for the synthesis to meet and report, if it turns out to need Node at all.
+    """
+    try:
+        require_node()
+    except NodeError:
+        yield
+        return
+    # This part is all Python, so a thread would only take turns with the block.
+    import_module("jsii")
+    # After each of its many waits, the thread would otherwise wait 5 ms more for its turn.
+    sys.setswitchinterval(0.0001)
+    threading.Thread(target=_preload, args=[engine], name=_STARTER).start()
+    try:
+        yield
+    finally:
+        wait_for_node()
+
+
+def wait_for_node() -> None:
+    """Node answers one caller at a time, so other code that might call it waits here first."""
+    for thread in threading.enumerate():
+        if thread.name == _STARTER:
+            thread.join()
+
+
+def _preload(engine: str) -> None:
+    with suppress(Exception):
+        import_module(engine)
+
+
+@cache
 def require_node() -> None:
     """Refuses a missing or unsuitable Node, and quiets CDKTF's banners about a suitable one."""
     try:

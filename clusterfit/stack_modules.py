@@ -1,6 +1,7 @@
 """Running a stack's Python file, and placing whatever it raises at a line of it."""
 
 import ast
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -12,8 +13,9 @@ from pydantic import ValidationError
 
 from blueprints.faults import Place, faults_in
 from blueprints.kinds import Blueprint, is_blueprint
-from clusterfit.errors import InputError, refused
+from clusterfit.errors import InputError
 from clusterfit.inputs.text import read_text
+from clusterfit.refusals import refused
 
 
 def run_stack_file(file: str) -> tuple[Blueprint, Callable[[Any, Any], object] | None]:
@@ -24,6 +26,10 @@ def run_stack_file(file: str) -> tuple[Blueprint, Callable[[Any, Any], object] |
     # Last on the path, so that a stack's name never hides an installed package.
     if (folder := str(Path(module.__file__).parent)) not in sys.path:
         sys.path.append(folder)
+    if re.search(r"(?m)^\s*(import|from) (?!blueprints\b)", source):
+        from clusterfit.node import wait_for_node
+
+        wait_for_node()
     with user_code(file):
         exec(compile(source, file, "exec", dont_inherit=True), vars(module))
     blueprint = getattr(module, "blueprint", None)

@@ -10,9 +10,10 @@ from pydantic import ValidationError
 from blueprints.cluster import Cluster
 from blueprints.faults import choose_from, faults_in, listed, quoted
 from blueprints.kinds import Blueprint, by_kind
-from clusterfit.errors import InputError, InputErrors, refused
+from clusterfit.errors import InputError, InputErrors
 from clusterfit.inputs.documents import line_of, parse_verbatim
 from clusterfit.inputs.text import read_text
+from clusterfit.refusals import refused
 
 if TYPE_CHECKING:
     from blueprints.slurm_site import Site

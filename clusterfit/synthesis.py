@@ -3,15 +3,12 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
-from importlib import import_module
+from collections.abc import Sequence
 from pathlib import Path
 
 from blueprints.faults import quoted
 from clusterfit.errors import InputError
-from clusterfit.node import require_node
+from clusterfit.node import require_node, wait_for_node
 from clusterfit.stack_modules import user_code
 from clusterfit.stacks import Stack
 from generators.output import read_json, replacing, write_files
@@ -34,8 +31,7 @@ def synthesize(
 
     try:
         with replacing(out, superseded) as stage:
-            with _starting(engine) if deployable else nullcontext():
-                _write_jobs(stacks, stage)
+            _write_jobs(stacks, stage)
             if deployable:
                 _write_terraform(deployable, stage, out, root, engine)
             _list_stacks(stage, _listed(out) if keep_others else {}, names)
@@ -59,14 +55,6 @@ def _refuse_names(stacks: Sequence[Stack]) -> None:
         files[stack.name] = stack.file
 
 
-@contextmanager
-def _starting(engine: str) -> Iterator[None]:
-    """Starts Node while the block runs. A failure shows when the engine is imported in earnest."""
-    with ThreadPoolExecutor(1) as background:
-        background.submit(lambda: import_module("generators.terraform.engine").library(engine))
-        yield
-
-
 def _write_jobs(stacks: Sequence[Stack], stage: Path) -> None:
     from generators.jobs.stack import job_files
 
@@ -75,6 +63,7 @@ def _write_jobs(stacks: Sequence[Stack], stage: Path) -> None:
 
 
 def _write_terraform(stacks: list[Stack], stage: Path, out: Path, root: Path, engine: str) -> None:
+    wait_for_node()
     from generators.terraform.stack import Synthesis
 
     try:

@@ -6,6 +6,7 @@ import click
 
 from clusterfit.commands.arguments import complete_stack
 from clusterfit.commands.hurry import in_a_hurry
+from clusterfit.node import starting_node
 
 
 @click.command()
@@ -33,7 +34,7 @@ def synth(stacks: tuple[str, ...], out: Path | None, engine: str) -> None:
     Example:
       clusterfit synth trainium
     """
-    with in_a_hurry():
+    with in_a_hurry(), starting_node(engine):
         from clusterfit.stacks import load_stacks, project_root
         from clusterfit.synthesis import synthesize
 

@@ -58,11 +58,12 @@ def _ec2_pool(pool: Ec2Pool, blueprint: EksBlueprint, shared: Facts) -> Makeup:
     hardware = blueprint.hardware(pool)
     own_placement_group = isinstance(pool.capacity, OnDemand | Spot) and hardware.efa_devices > 0
     layout = (hardware.efa_devices and hardware.cards, hardware.efa_devices, hardware.nvme_gb > 0)
-    fixed = {
+    fixed: dict[str, object] = {
         "instance_type": (pool.instance_type, hardware.accelerator),
         "zone": (pool.zone, blueprint.network.subnets.get(pool.zone)),
         "capacity": pool.capacity,
         "placement group": own_placement_group,
+        "subnet size": blueprint.needs_wide_subnet(pool),
     }
     rolling = {**shared, "interfaces or disks": layout}
     if isinstance(pool.capacity, CapacityBlock):

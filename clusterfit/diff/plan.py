@@ -107,7 +107,7 @@ def _size_text(size: tuple[int, int]) -> str:
     return counted(most, "node") if least == most else f"{least} to {counted(most, 'node')}"
 
 
-def _by_name(blueprint: Blueprint, field: str) -> dict[str, Any]:
+def _by_name(blueprint: "Blueprint | Deployable", field: str) -> dict[str, Any]:
     entries = getattr(blueprint, field, ())
     if entries is None:
         entries = (placed.job for placed in blueprint.resolve().jobs)

@@ -4,7 +4,7 @@ A construct of one library crashes a stack of the other, so each cluster is buil
 library of the stack that it is put in.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -32,6 +32,12 @@ def library_of(scope: Construct) -> Any:
         f"{scope.node.path or 'the app'} is not inside a TerraformStack. "
         "Fix: pass your stack as the cluster's first argument"
     )
+
+
+def override(construct: Construct, attributes: Mapping[str, object]) -> None:
+    """`add_override` for each attribute, without the type checks that double each call's cost."""
+    for key, value in attributes.items():
+        jsii.invoke(construct, "addOverride", [key, value])
 
 
 def at_synthesis(construct: Construct, action: Callable[[], None]) -> None:

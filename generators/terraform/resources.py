@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from constructs import Construct
 
-from generators.terraform.engine import aliased_provider, library_of
+from generators.terraform.engine import aliased_provider, library_of, override
 from generators.terraform.expressions import Expr, attribute
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class Resources:
                 "provider_version_constraint": PROVIDER_VERSIONS[type_],
             },
         )
-        _override(provider, attributes)
+        override(provider, attribute(attributes))
         return provider
 
     def add(
@@ -117,7 +117,7 @@ class Resources:
             "provider": f"{provider}.{self.prefix}" if provider in PROVIDER_VERSIONS else None,
             "depends_on": sorted({block.address for block in after}) or None,
         }
-        _override(construct, meta | attributes)
+        override(construct, attribute(meta | attributes))
         return Block(address, construct)
 
     def _claim_prefix(self) -> None:
@@ -130,8 +130,3 @@ class Resources:
                 "Fix: give each blueprint a name of its own"
             )
         Construct(stack, marker)
-
-
-def _override(construct: Any, attributes: dict[str, object]) -> None:
-    for key, value in attribute(attributes).items():
-        construct.add_override(key, value)

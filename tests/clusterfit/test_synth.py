@@ -97,6 +97,11 @@ def test_extend_adds_and_overrides(project):
     }
 
 
+def test_a_stack_file_may_call_node_while_it_loads(project):
+    append(project, "import constructs\nfor _ in range(300): constructs.RootConstruct()\n")
+    assert run("clusterfit", "synth", "trainium", cwd=project).stderr == ""
+
+
 def test_a_failure_leaves_the_earlier_output_whole(project):
     before = files(project / "cdktf.out")
     append(

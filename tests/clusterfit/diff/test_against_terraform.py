@@ -35,6 +35,7 @@ EC2_EDITS = {
     "type": ({}, {"instance_type": "trn1n.32xlarge"}),
     "zone": ({}, {"zone": "usw2-az1"}),
     "nodes": ({}, {"nodes": 4}),
+    "huge": ({}, {"nodes": 500}),
     "scaled": ({}, AUTOSCALED),
     "least": (AUTOSCALED, {"min_nodes": 1}),
     "most": (AUTOSCALED, {"max_nodes": 8}),
