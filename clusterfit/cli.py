@@ -39,6 +39,8 @@ class _Commands(click.Group):
             ctx.exit(2)
         except KeyboardInterrupt:
             click.echo("Interrupted.", file=sys.stderr)
+            # Ctrl-C ends Node too, and CDKTF's exit handler would then print a traceback.
+            sys.unraisablehook = lambda _: None
             ctx.exit(130)
 
 

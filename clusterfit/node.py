@@ -39,12 +39,14 @@ def starting_node(engine: str) -> Iterator[None]:
     # This part is all Python, so a thread would only take turns with the block.
     import_module("jsii")
     # After each of its many waits, the thread would otherwise wait 5 ms more for its turn.
+    usual = sys.getswitchinterval()
     sys.setswitchinterval(0.0001)
     threading.Thread(target=_preload, args=[engine], name=_STARTER).start()
     try:
         yield
     finally:
         wait_for_node()
+        sys.setswitchinterval(usual)
 
 
 def wait_for_node() -> None:
