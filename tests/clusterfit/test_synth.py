@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from tests.rig.tools import ROOT, require, run, wait_for
+from tests.rig.tools import ROOT, require, run, tool_python, wait_for
 
 EXTEND = """
 
@@ -95,6 +95,13 @@ def test_extend_adds_and_overrides(project):
     assert stack["terraform"]["backend"] == {
         "local": {"path": "../../../terraform.trainium.tfstate"}
     }
+
+
+def test_extend_can_use_cdktn(project):
+    append(project, EXTEND.replace("cdktf", "cdktn") + "    assert 'cdktn' in str(type(stack))\n")
+    run(tool_python("bindings").with_name("clusterfit"), "synth", "--engine=cdktn", cwd=project)
+    stack = json.loads((project / "cdktf.out/stacks/trainium/cdk.tf.json").read_text())
+    assert stack["output"]["role"]["value"] == "${aws_iam_role.trainium_node.arn}"
 
 
 def test_a_stack_file_may_call_node_while_it_loads(project):

@@ -190,6 +190,16 @@ def test_a_subnet_in_the_wrong_zone_stops_the_plan(it):
     assert "is not in zone use2-az1" in " ".join(result.stderr.split())
 
 
+def test_a_volume_whose_mode_changes_is_replaced_and_nothing_else_is(it):
+    writable = it.declare(it.source.replace("read_only=True", "read_only=False"))
+    changes = writable.terraform().plan("-refresh=false").changes
+    it.declare(it.source)
+    assert {address for address, action in changes.items() if action == "replace"} == {
+        "helm_release.company_volume-dataset",
+        "terraform_data.company_volume-dataset",
+    }
+
+
 def test_destroy_leaves_what_the_company_had(it):
     it.terraform().destroy()
     assert it.aws.inventory(REGION) == it.before
