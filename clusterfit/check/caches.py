@@ -13,6 +13,7 @@ _OPTION = re.compile(rf"local|(?:{_CACHE}|{_LOCAL})(?:_dir|_path|_root)?")
 # These names are too common to count, unless something else shows a streaming dataset.
 _VAGUE = re.compile(r"(?:(?:streaming|mds)_\w*)?(?:cache|local)_(?:dir|path|root)", re.IGNORECASE)
 _STREAMS = re.compile(r"mosaic|composer|llm-?foundry|streaming(?!\W*(?:true|false))|\bmds", re.I)
+_REMOTE = re.compile(r"remote(?:[-_](?:dir|path|root))?[ =](?:s3|gs|oci|azure)://", re.I)
 _LIMIT = re.compile(r"(?:\w+_)?cache_limit", re.IGNORECASE)
 _SIZE = re.compile(r"([0-9]{1,18}(?:\.[0-9]{1,9})?) ?(?:([kmgtp]?)b)?", re.IGNORECASE)
 
@@ -38,8 +39,9 @@ def _may_name_one(command: Command) -> bool:
 
 
 def _streams(command: Command) -> bool:
-    words = (*command.words, *command.env.values())
-    return _STREAMS.search(" ".join([*command.env, *(word.raw for word in words)])) is not None
+    settings = (f"{name}={word.raw}" for name, word in command.env.items())
+    text = " ".join([*settings, *(word.raw for word in command.words)])
+    return bool(_STREAMS.search(text) or _REMOTE.search(text))
 
 
 def cache_limits(commands: Iterable[Command]) -> list[tuple[Setting, int]]:

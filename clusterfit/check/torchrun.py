@@ -80,6 +80,10 @@ class Torchrun(NamedTuple):
         return self.master_addr.holding(f"{self.master_addr.raw}:{port}")
 
 
+def is_loopback(host: str) -> bool:
+    return host in ("", "localhost", "0.0.0.0", "::1", "[::1]") or host.startswith("127.")
+
+
 def read_torchrun(command: Command) -> Torchrun | None:
     """The torchrun that a command starts, behind whatever wrappers, or None if it starts none."""
     start = command.find(*_SPELLINGS, *(f"-m{module}" for module in _MODULES))

@@ -1,4 +1,4 @@
-"""What an Apptainer or Singularity command lets its container see."""
+"""What an Apptainer, Singularity or Pyxis command lets its container see."""
 
 import re
 from collections.abc import Iterator
@@ -47,17 +47,29 @@ def read_container(command: Command) -> Container | None:
     start = command.find("apptainer", "singularity")
     rest = iter(() if start is None else command.words[start + 1 :])
     if not any(word.raw in ("exec", "run") for word in rest):
-        return None
+        return _pyxis(command)
     options = list(_options(rest))
     names = {name for name, _ in options}
     specs = [value for name, value in options if name in ("bind", "home")]
     specs += [command.env[name].raw for name in _BIND_VARIABLES if name in command.env]
     specs += [_as_bind(value) for name, value in options if name == "mount"]
-    pairs = [spec.split(":") for listed in specs for spec in listed.split(",") if spec]
-    binds = tuple((pair[0], "".join(pair[1:2]) or pair[0]) for pair in pairs)
+    binds = _binds(specs)
     hidden = any(not Word(target, 0).prefix for _, target in binds if not _is_usual(target))
     complete = not (hidden or command.open_env or "" in names)
     return Container(command, binds, complete, bool(names & _WRITABLE), bool(names & _CLEAN))
+
+
+def _pyxis(command: Command) -> Container | None:
+    mounts = command.option("--container-mounts")
+    if mounts is None or command.find("srun") is None:
+        return None
+    # The site's Enroot configuration may mount more.
+    return Container(command, _binds([mounts.raw]), complete=False, writable=True, clean_env=False)
+
+
+def _binds(specs: list[str]) -> tuple[tuple[str, str], ...]:
+    pairs = [spec.split(":") for listed in specs for spec in listed.split(",") if spec]
+    return tuple((pair[0], "".join(pair[1:2]) or pair[0]) for pair in pairs)
 
 
 def _is_usual(path: str) -> bool:

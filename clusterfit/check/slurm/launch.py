@@ -1,18 +1,35 @@
-"""Whether torchrun's counts, and the ranks' threads, agree with the allocation."""
+"""Whether srun, torchrun and the ranks' threads agree with the allocation."""
 
 from collections.abc import Iterator
 
 from clusterfit.check.findings import Result, Unchecked
 from clusterfit.check.shell import Word
 from clusterfit.check.slurm.allocation import Grant
-from clusterfit.check.slurm.rules import THREADS_OVERSUBSCRIBED, WORLD_SIZE
+from clusterfit.check.slurm.rules import (
+    COORDINATOR_ADDRESS,
+    GANG_TOO_LARGE,
+    THREADS_OVERSUBSCRIBED,
+    WORLD_SIZE,
+)
 from clusterfit.check.slurm.shares import GPU_OPTIONS
 from clusterfit.check.slurm.workers import Worker
-from clusterfit.check.torchrun import Torchrun
+from clusterfit.check.torchrun import Torchrun, is_loopback
 
 _THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _VISIBLE = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 _ALL_NODES = 'set --nnodes="$SLURM_NNODES"'
+
+
+def step_faults(worker: Worker, grant: Grant) -> Iterator[Result]:
+    step = worker.step
+    if step.nodes and grant.nodes and step.nodes > grant.nodes:
+        # A script that names no number of nodes may be given one on sbatch's command line.
+        certain = "nodes" in grant.request and not worker.command.conditional
+        yield (GANG_TOO_LARGE.error if certain else GANG_TOO_LARGE.warning)(
+            step.line,
+            f"srun asks for {step.nodes} nodes, and the job has {grant.nodes}",
+            f"remove srun's --nodes, or ask sbatch for --nodes={step.nodes}",
+        )
 
 
 def torchrun_faults(worker: Worker, grant: Grant, alone: bool) -> Iterator[Result]:
@@ -21,6 +38,7 @@ def torchrun_faults(worker: Worker, grant: Grant, alone: bool) -> Iterator[Resul
         yield from _node_faults(torchrun, worker, grant, alone)
         yield from _process_faults(torchrun, worker, grant, alone)
         yield from _rank_faults(torchrun, worker)
+        yield from _address_faults(torchrun, worker)
 
 
 def _fault(worker: Worker, line: int, message: str, fix: str) -> Result:
@@ -103,6 +121,29 @@ def _rank_faults(torchrun: Torchrun, worker: Worker) -> Iterator[Result]:
         )
         fix = "use --rdzv_backend=c10d, or expand $SLURM_NODEID within srun bash -c '...'"
         yield _fault(worker, _line(rank, torchrun), message, fix)
+
+
+def _address_faults(torchrun: Torchrun, worker: Worker) -> Iterator[Result]:
+    several = (worker.step.nodes or 0) > 1 and (torchrun.nodes or (1, 1))[0] > 1
+    if not several or torchrun.backend not in ("static", "c10d"):
+        return
+    endpoint = torchrun.endpoint
+    if torchrun.standalone:
+        given = "--standalone"
+    elif endpoint and is_loopback(endpoint.raw.rsplit(":", 1)[0]):
+        given = f"the address {endpoint.text[:200]}"
+    elif endpoint is None and torchrun.complete:
+        given = "no --rdzv_endpoint"
+    else:
+        return
+    yield (
+        COORDINATOR_ADDRESS.warning if worker.command.conditional else COORDINATOR_ADDRESS.error
+    )(
+        _line(endpoint, torchrun),
+        f"torchrun is given {given}, so each node looks for the others on itself",
+        'pass --rdzv_backend=c10d --rdzv_endpoint="$(scontrol show hostnames | head -n 1):29500"'
+        + (" instead" if endpoint or torchrun.standalone else ""),
+    )
 
 
 def thread_faults(worker: Worker, grant: Grant) -> Iterator[Result]:

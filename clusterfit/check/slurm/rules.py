@@ -25,7 +25,7 @@ PARTITION_MISSING = Rule(
 )
 GANG_TOO_LARGE = Rule(
     "gang-too-large",
-    "An sbatch script needs more nodes than its partition has.",
+    "An sbatch script needs more nodes than its partition has, or an `srun` more than its job has.",
     "Ask for fewer nodes, or use a larger partition.",
     _SBATCH,
 )
@@ -47,6 +47,13 @@ WORLD_SIZE = Rule(
     "world-size",
     "In an sbatch script, torchrun's nodes, processes or node rank disagree with the allocation.",
     "Start one torchrun on each node with srun, with one process for each GPU.",
+    "https://docs.pytorch.org/docs/stable/elastic/run.html",
+)
+COORDINATOR_ADDRESS = Rule(
+    "coordinator-address",
+    "torchrun runs on several nodes with no rendezvous address, or with one that points each node "
+    "at itself.",
+    "Give every node the name of the job's first node.",
     "https://docs.pytorch.org/docs/stable/elastic/run.html",
 )
 THREADS_OVERSUBSCRIBED = Rule(
@@ -90,6 +97,7 @@ RULES = (
     RESOURCE_TOO_LARGE,
     TIME_TOO_LONG,
     WORLD_SIZE,
+    COORDINATOR_ADDRESS,
     THREADS_OVERSUBSCRIBED,
     CACHE_SHARED,
     CACHE_NOT_BOUND,

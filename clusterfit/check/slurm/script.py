@@ -10,7 +10,7 @@ from clusterfit.check.shell import Command, Word, read_script
 from clusterfit.check.slurm.allocation import Grant, grant
 from clusterfit.check.slurm.caches import cache_faults
 from clusterfit.check.slurm.directives import read_directives
-from clusterfit.check.slurm.launch import thread_faults, torchrun_faults
+from clusterfit.check.slurm.launch import step_faults, thread_faults, torchrun_faults
 from clusterfit.check.slurm.rdma import rdma_faults
 from clusterfit.check.slurm.removals import removal_faults
 from clusterfit.check.slurm.request import Request
@@ -53,6 +53,7 @@ def _command_results(text: str, granted: Grant, site: Site, stack: str) -> Itera
         workers = find_workers((*script.commands, rest), granted)
     for worker in workers:
         yield from _unread_scripts(worker)
+        yield from step_faults(worker, granted)
         yield from torchrun_faults(worker, granted, alone=len(workers) == 1)
         yield from thread_faults(worker, granted)
         yield from cache_faults(worker, granted, site, stack)

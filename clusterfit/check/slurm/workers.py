@@ -26,6 +26,7 @@ class Step(NamedTuple):
     """`srun`, `script` for the batch script itself, or None for something else."""
     nodes: int | None
     tasks: int | None
+    line: int = 1
 
     @property
     def tasks_per_node(self) -> int | None:
@@ -94,7 +95,9 @@ def _inside(container: Container, env: Mapping[str, Word]) -> dict[str, Word]:
 def _step(command: Command, grant: Grant) -> Step:
     for outer in _lineage(command):
         if (start := outer.find("srun")) is not None:
-            return _srun_step(outer.words[start + 1 :], grant)
+            return _srun_step(outer.words[start + 1 :], grant)._replace(
+                line=outer.words[start].line
+            )
         if outer.find(*_OTHER_SPREADERS) is not None or not outer.words[0].prefix:
             return Step(None, None, None)
     return Step("script", 1, 1)

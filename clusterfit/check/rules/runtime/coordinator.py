@@ -19,6 +19,7 @@ from clusterfit.check.rules.runtime.peers import attendances
 from clusterfit.check.rules.runtime.ranks import is_completion_index
 from clusterfit.check.shell import Word
 from clusterfit.check.shell.words import CLOSE, GAP
+from clusterfit.check.torchrun import is_loopback
 from clusterfit.check.workload import Workload
 
 _PORT = 29500
@@ -104,7 +105,7 @@ def _may_hold_port(meeting: Meeting, host: Word) -> bool:
 def _is_own(meeting: Meeting, host: Word) -> bool:
     """Whether the host is whichever pod reads it."""
     if host.known:
-        return hosts.is_loopback(host.raw)
+        return is_loopback(host.raw)
     name = host.gaps[0]
     own = name == "HOSTNAME" or meeting.process.field_path(name) in _OWN_FIELDS
     return own and GAP.fullmatch(host.raw) is not None

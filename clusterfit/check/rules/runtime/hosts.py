@@ -14,10 +14,6 @@ class Miss(NamedTuple):
     certain: bool = True
 
 
-def is_loopback(host: str) -> bool:
-    return host in ("", "localhost", "0.0.0.0", "::1", "[::1]") or host.startswith("127.")
-
-
 def first_host(workload: Workload, own: PodSet) -> str | None:
     """The name of the pod that would be rank 0."""
     return next(filter(None, (pods.host() for pods in (*workload.team(own), own))), None)

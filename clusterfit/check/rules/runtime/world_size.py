@@ -13,7 +13,7 @@ from clusterfit.check.rules.runtime.meetings import (
     Meeting,
     meetings,
 )
-from clusterfit.check.rules.runtime.peers import attendances
+from clusterfit.check.rules.runtime.peers import attendances, meetings_of
 from clusterfit.check.rules.runtime.processes import Process, processes
 from clusterfit.check.shell import Command
 from clusterfit.check.torchrun import Torchrun
@@ -56,9 +56,13 @@ def _nodes(workload: Workload, meeting: Meeting) -> Iterator[Result]:
     if any(least <= number * each <= most for number in sizes for each in _per_pod(meeting)):
         return
     told = f"{meeting.launcher} is given {size}, but the job has {pods} pod{'s' * (pods != 1)}"
-    fix = f"set {size.name} to {pods}" + (f", or run {least} pods" if least > 0 else "")
+    fix = f"set {size.name} to {pods}" + (
+        f", or run {least} pod{'s' * (least != 1)}" if least > 0 else ""
+    )
     if most == 1 and meeting.address.word is None:
-        if workload.cooperative and not meeting.command.conditional:
+        # A run on one node may be a test or a preparation for the run on all of them.
+        only = all(each.members == (1, 1) for each in meetings_of(workload, meeting.process))
+        if only and workload.cooperative and not meeting.command.conditional:
             yield WORLD_SIZE.warning(line, f"{told}, so each of them trains alone", fix)
     elif most == 1 and not workload.cooperative:
         return

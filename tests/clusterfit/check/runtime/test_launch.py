@@ -62,6 +62,7 @@ def jax(address=f"{HOST}:1", pods=4, **env):
         (jobset(pod(c10d(2)), 2, 2), "error: has 4 pods"),
         (jobset(pod(c10d(2, "$(H)"), env={"H": ("metadata.labels['a']",)}), 2, 2), None),
         (jobset(pod("torchrun --standalone --nproc_per_node=8 t.py")), "warning: trains alone"),
+        (jobset(pod(sh=f"torchrun --standalone --nproc_per_node=8 probe.py\n{c10d()}")), None),
         (deployment(pod("torchrun --nproc_per_node=8 t.py"), 4), None),
         (batch_job(pod(c10d(2, "other"))), "unchecked: not in this Job"),
         (pytorch_job(pod("torchrun t.py"), Master=1, Worker=3), None),

@@ -106,6 +106,46 @@ def test_torchrun_counts(options, body, expected):
     assert verdicts(script(options, body)) == ([named] if expected else [])
 
 
+@pytest.mark.parametrize(
+    ("meeting", "refused"),
+    [
+        ("--rdzv_backend=c10d --rdzv_endpoint=localhost:29500", True),
+        ("--rdzv_backend=c10d --rdzv_endpoint=127.0.0.1", True),
+        ("--rdzv_backend=c10d --master_addr=head", True),
+        ("--node_rank=$SLURM_NODEID", True),
+        ("--standalone", True),
+        ("--rdzv_backend=c10d --rdzv_endpoint=$HEAD:29500", False),
+        ("--rdzv_backend=c10d $MORE", False),
+        ("--rdzv_backend=etcd --rdzv_endpoint=localhost:2379", False),
+    ],
+)
+def test_nodes_that_look_for_each_other_on_themselves(meeting, refused):
+    body = f"srun bash -c 'torchrun --nnodes=2 --nproc_per_node=8 {meeting} a.py'"
+    assert verdicts(script(TWO, body)) == ["error coordinator-address"] * refused
+
+
+def test_a_step_wider_than_its_job():
+    (found,) = check(script(TWO, "srun -N4 bash -c '\npython a.py'"))
+    assert (found.severity, found.rule, found.line) == ("error", "gang-too-large", 3)
+    assert verdicts(script("-c1", "srun -N2 python a.py")) == ["warning gang-too-large"]
+    assert verdicts(script("-N1-2", "srun -N2 python a.py")) == []
+
+
+@pytest.mark.parametrize(
+    ("command", "shared"),
+    [
+        ("a --remote s3://b/data --local_dir /home/u/c", True),
+        ("a --remote-path=gs://b/data --local-path=/home/u/c", True),
+        ("env DATA_REMOTE=s3://b/data CACHE_DIR=/home/u/c a", True),
+        ("a --trust_remote_code --output s3://b/out --cache_dir /home/u/c", False),
+        ("--container-mounts=/home/u/c:/tmp/c a --local /tmp/c", True),
+        ("--container-mounts=/a:/a:ro,/mnt/nvme:/home/c a --local /home/c", False),
+    ],
+)
+def test_caches_known_by_their_remote_or_mounted_by_pyxis(command, shared):
+    assert verdicts(script(TWO, f"srun {command}")) == ["warning cache-shared"] * shared
+
+
 THREADS, SHARED = "warning threads-oversubscribed", "warning cache-shared"
 UNBOUND, REMOVAL = "warning cache-not-bound", "warning removal-unguarded"
 BOX = "apptainer exec"
