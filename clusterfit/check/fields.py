@@ -1,11 +1,12 @@
 """Fields that are misplaced, misspelt, missing or of the wrong type."""
 
+from collections.abc import Iterator
 from typing import Any
 
-from blueprints.faults import nearest, quoted
+from blueprints.faults import choose_from, nearest, quoted
 from blueprints.quantities import MEMORY, amount
 from clusterfit.check.field_types import OBJECT, OTHERS, field_types, required_fields
-from clusterfit.check.findings import Result, Rule, Unchecked
+from clusterfit.check.findings import Finding, Result, Rule, Unchecked
 from clusterfit.check.pods import is_unknown
 from clusterfit.inputs.documents import Map, Seq
 
@@ -151,6 +152,12 @@ class FieldCheck:
 
     def _invalid(self, line: int, message: str, fix: str) -> None:
         self.results.append(FIELD_INVALID.error(line, message, fix))
+
+
+def one_of(what: str, value: str, choices: tuple[str, ...], line: int) -> Iterator[Finding]:
+    if value not in choices and not is_unknown(value):
+        message = f"{quoted(value)} is not {what}"
+        yield FIELD_INVALID.error(line, message, choose_from(value, choices))
 
 
 def _described(value: Any) -> str:

@@ -1,14 +1,11 @@
 """Kubernetes' own kinds: Pod, Job, CronJob, Deployment, ReplicaSet and StatefulSet."""
 
-from collections.abc import Iterator
-
 from blueprints.quantities import EFA
 from clusterfit.check.defined import Defined
-from clusterfit.check.fields import FIELD_INVALID
-from clusterfit.check.findings import Finding
 from clusterfit.check.pods import Count
 from clusterfit.check.readers.objects import Manifest
 from clusterfit.check.readers.pod import read_pod
+from clusterfit.check.readers.refusals import controller_refusals, job_refusals
 from clusterfit.check.readers.values import (
     count,
     last_index,
@@ -78,23 +75,15 @@ def _job(source: Manifest, defined: Defined, spec: Map, name: str) -> Workload:
         pod_sets=(pods if cooperative else pods._replace(minimum=1),),
         cooperative=cooperative,
         derived_names=tuple(names),
-        notes=tuple(_restart_refusal(pods)),
+        notes=tuple(job_refusals(spec, pods.pod)),
     )
-
-
-def _restart_refusal(pods: PodSet) -> Iterator[Finding]:
-    spec = pods.pod.source
-    if pods.pod.containers and word(spec, "restartPolicy", "Always") == "Always":
-        message = "restartPolicy is Always, which is the default and which a Job does not allow"
-        fix = "set restartPolicy to Never or OnFailure"
-        yield FIELD_INVALID.error(spec.line_of("restartPolicy"), message, fix)
 
 
 def read_deployment(source: Manifest, defined: Defined) -> Workload:
     spec = source.spec
     pod = read_pod(mapping(spec, "template"), source, defined)
     pods = PodSet("pods", pod, Count(1, spec.line), count(spec, "replicas", 1), minimum=1)
-    return source.workload()._replace(pod_sets=(pods,))
+    return source.workload()._replace(pod_sets=(pods,), notes=tuple(controller_refusals(spec, pod)))
 
 
 def read_stateful_set(source: Manifest, defined: Defined) -> Workload:
@@ -114,4 +103,5 @@ def read_stateful_set(source: Manifest, defined: Defined) -> Workload:
         pod_sets=(pods,),
         derived_names=(DerivedName("revision label", f"{name}-{REVISION_HASH}"),),
         own_claims=frozenset(word(claim, "name") for claim in claims),
+        notes=tuple(controller_refusals(spec, pods.pod)),
     )

@@ -39,6 +39,11 @@ def _too_long(name: DerivedName) -> str:
     return f"{what} has {len(name.value)} characters, and the limit is {name.limit}"
 
 
+def is_declarable(name: str) -> bool:
+    """Whether a blueprint can give this name to a queue or to its namespace."""
+    return bool(_LABEL.fullmatch(name)) and name[0].isalpha() and len(name) <= DNS_LABEL_LIMIT
+
+
 def _forms(workload: Workload, _: Context) -> Iterator[Result]:
     yield from _own_name(workload)
     for what, (value, line) in _parts(workload):

@@ -8,7 +8,7 @@ from blueprints.faults import listed, nearest, quoted
 from blueprints.quantities import NEURON, NEURON_CORE, quantity
 from clusterfit.check.context import Context
 from clusterfit.check.findings import Finding, Result, Rule, Unchecked
-from clusterfit.check.fit import Fit
+from clusterfit.check.fit import Fit, is_open
 from clusterfit.check.pods import Pod, Requirement, is_unknown
 from clusterfit.check.queueing import find_queue, queue_uses
 from clusterfit.check.readers.values import mappings
@@ -161,6 +161,8 @@ def _selector_unmatched(pod: Pod, fit: Fit, reasons: str, context: Context) -> F
     message = f"no pool has {' and '.join(map(_condition, fit.unmet))}: {reasons}"
     if first.key in pool.labels and first.operator == "In":
         change = f"select {quoted(pool.labels[first.key])}"
+    elif is_open(pool, first.key) and first.operator == "In":
+        change = f"select a {first.key} that pool {pool.name} is in"
     elif first.key not in pool.labels and (near := _nearest(first.key, tuple(pool.labels), 0.85)):
         change = f"select {near}: {pool.labels[near]}"
     else:

@@ -8,13 +8,16 @@ from collections.abc import Iterator
 from blueprints.faults import choose_from, quoted
 from blueprints.quantities import CPU, MEMORY, amount, quantity
 from clusterfit.check.context import Context
-from clusterfit.check.fields import FIELD_INVALID
+from clusterfit.check.fields import FIELD_INVALID, one_of
 from clusterfit.check.findings import Finding, Result, Rule
 from clusterfit.check.fit import is_extended
 from clusterfit.check.pods import Container, Pod, is_unknown
-from clusterfit.check.readers.values import mapping, word
+from clusterfit.check.readers.values import mapping, mappings, text, word
 from clusterfit.check.workload import Workload
+from clusterfit.inputs.documents import Map
 
+_DNS_POLICIES = ("ClusterFirst", "ClusterFirstWithHostNet", "Default", "None")
+_PULL_POLICIES = ("Always", "IfNotPresent", "Never")
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 _OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
 
@@ -27,6 +30,8 @@ def _fields(workload: Workload, _: Context) -> Iterator[Result]:
             yield FIELD_INVALID.error(pods.count.line, message, "give each a name of its own")
         seen |= {pods.hostname, pods.name}
         yield from _containers(pods.pod, workload.own_claims)
+        yield from _repeats(pods.pod.source, "volumes", "name")
+        yield from _policies(pods.pod)
         yield from _tolerations(pods.pod)
         yield from _requirements(pods.pod)
 
@@ -47,6 +52,7 @@ def _containers(pod: Pod, own_volumes: frozenset[str]) -> Iterator[Finding]:
         if container.image is None:
             line = container.source.line_of("image")
             yield FIELD_INVALID.error(line, f"container {name} has no image", "set image")
+        yield from _repeats(container.source, "volumeMounts", "mountPath")
         for mount in container.mounts:
             supplied = mount.name in own_volumes or mount.name.startswith("gke-gcsfuse-")
             if mount.volume or supplied or any(map(is_unknown, (mount.name, *volumes))):
@@ -58,19 +64,29 @@ def _containers(pod: Pod, own_volumes: frozenset[str]) -> Iterator[Finding]:
             yield FIELD_INVALID.error(mount.path.line, message, fix)
 
 
-def _one_of(what: str, value: str, choices: tuple[str, ...], line: int) -> Iterator[Finding]:
-    if value not in choices and not is_unknown(value):
-        yield FIELD_INVALID.error(
-            line, f"{quoted(value)} is not {what}", choose_from(value, choices)
-        )
+def _policies(pod: Pod) -> Iterator[Finding]:
+    if pod.dns_policy:
+        yield from one_of("a DNS policy", pod.dns_policy.value, _DNS_POLICIES, pod.dns_policy.line)
+    for container in pod.containers:
+        if policy := text(container.source, "imagePullPolicy"):
+            yield from one_of("a pull policy", policy.value, _PULL_POLICIES, policy.line)
+
+
+def _repeats(parent: Map, field: str, key: str) -> Iterator[Finding]:
+    seen = set()
+    for value, line in filter(None, (text(entry, key) for entry in mappings(parent, field))):
+        if value in seen and not is_unknown(value):
+            message = f"two {field} have the {key} {quoted(value)}"
+            yield FIELD_INVALID.error(line, message, f"give each a {key} of its own")
+        seen.add(value)
 
 
 def _tolerations(pod: Pod) -> Iterator[Finding]:
     for key, operator, value, effect, line in pod.tolerations:
-        yield from _one_of(
+        yield from one_of(
             "a toleration's operator", operator, ("Equal", "Exists", "Gt", "Lt"), line
         )
-        yield from _one_of("a taint's effect", effect, _EFFECTS, line) if effect else ()
+        yield from one_of("a taint's effect", effect, _EFFECTS, line) if effect else ()
         if operator == "Exists" and value and not is_unknown(value):
             message = "a toleration with operator Exists must have no value"
             yield FIELD_INVALID.error(line, message, "remove value, or set operator to Equal")
@@ -81,7 +97,7 @@ def _tolerations(pod: Pod) -> Iterator[Finding]:
 
 def _requirements(pod: Pod) -> Iterator[Finding]:
     for key, operator, values, line in (each for term in pod.affinity_terms for each in term):
-        yield from _one_of("a selector's operator", operator, _OPERATORS, line)
+        yield from one_of("a selector's operator", operator, _OPERATORS, line)
         if operator in _OPERATORS and bool(values) == operator.endswith(("Exists", "Exist")):
             message = f"operator {operator} on {key} takes {'no ' * bool(values)}values"
             yield FIELD_INVALID.error(line, message, "remove values" if values else "add values")

@@ -20,6 +20,7 @@ from clusterfit.check.queueing import (
     queue_uses,
     wanted,
 )
+from clusterfit.check.rules.names import is_declarable
 from clusterfit.check.workload import Workload
 
 _ROOT_QUEUE = "root"
@@ -63,7 +64,10 @@ def _missing(use: QueueUse, workload: Workload, context: Context) -> Result:
     own = (queue.name for queue in queues if queue.namespace == namespace)
     choice = nearest(name, names, 0.8) or next(own, None) or next(iter(names), None)
     add = context.repair(f"add Queue(name={quoted(name)}) to", "create the queue")
-    fix = f"set {use.field} to {quoted(choice)}, or {add}" if choice else add
+    fixes = [f"set {use.field} to {quoted(choice)}"] if choice else []
+    if is_declarable(name):
+        fixes.append(add)
+    fix = ", or ".join(fixes) or "create a queue with a lower-case name, and name that"
     return QUEUE_MISSING.error(line, message, fix)
 
 

@@ -1,13 +1,16 @@
 """Whether the things that a job names are in the cluster."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from blueprints.cluster import ANY_NAMESPACE, JOBSET, PYTORCH_JOB
 from blueprints.faults import listed, nearest, quoted
+from blueprints.names import DNS_SUBDOMAIN
 from clusterfit.check.context import Context
 from clusterfit.check.findings import Result, Rule, Unchecked
 from clusterfit.check.pods import Text, Volume
 from clusterfit.check.readers.resources import GCS_FUSE_ANNOTATION
+from clusterfit.check.rules.names import is_declarable
 from clusterfit.check.workload import Workload
 
 BUILT_IN_GROUPS = frozenset({"", "apps", "batch"})
@@ -58,9 +61,8 @@ def _namespace(workload: Workload, context: Context) -> Iterator[Result]:
     )
     choice = nearest(name, names, 0.8) or next(iter(names), "default")
     add = context.repair("give a queue this namespace in", "create the namespace")
-    yield NAMESPACE_MISSING.error(
-        line, message, f"set metadata.namespace to {quoted(choice)}, or {add}"
-    )
+    fix = f"set metadata.namespace to {quoted(choice)}" + f", or {add}" * is_declarable(name)
+    yield NAMESPACE_MISSING.error(line, message, fix)
 
 
 def _scheduler(workload: Workload, context: Context) -> Iterator[Result]:
@@ -74,13 +76,18 @@ def _scheduler(workload: Workload, context: Context) -> Iterator[Result]:
             there = False if context.from_blueprint and Text(name, line).known else None
         if there is None:
             yield Unchecked(line, f"whether the scheduler {quoted(name)} runs is not known")
-        elif not there and line != workload.line:
+        elif not there and not _is_implied(name, line, workload):
             names = [_DEFAULT_SCHEDULER] + ["volcano"] * bool(context.has_scheduler("volcano"))
             message = (
                 f"no scheduler named {quoted(name)} runs on cluster {cluster.name}, "
                 f"which has: {listed(names)}"
             )
             yield SCHEDULER_MISSING.error(line, message, f"set schedulerName to {names[-1]}")
+
+
+def _is_implied(scheduler: str, line: int, workload: Workload) -> bool:
+    """A Volcano Job goes to Volcano unasked, and `kind-not-installed` speaks for that."""
+    return workload.makes_gang and (scheduler, line) == ("volcano", workload.line)
 
 
 def _namespaced(
@@ -112,7 +119,8 @@ def _namespaced(
     else:
         fix = context.repair(add, "create it")
         if here:
-            fix = f"use {quoted(nearest(name.value, here) or here[0])}, or {fix}"
+            can_exist = re.fullmatch(DNS_SUBDOMAIN, name.value) is not None
+            fix = f"use {quoted(nearest(name.value, here) or here[0])}" + f", or {fix}" * can_exist
         yield rule.error(name.line, f"{message}, which has: {listed(here)}", fix)
 
 

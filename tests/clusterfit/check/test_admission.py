@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from blueprints import Existing, GcsVolume
@@ -54,6 +56,25 @@ def test_a_missing_queue_is_told_with_the_choices_and_both_repairs():
         'queue "test" does not exist on cluster trainium, which has: training, default'
     )
     assert finding.fix == 'set spec.queue to "training", or add Queue(name="test") to stack.py'
+
+
+def test_no_repair_declares_a_name_that_a_blueprint_refuses():
+    job = volcano(queue="Training")
+    job["metadata"]["namespace"] = "Training"
+    assert [each.fix for each in check(job).findings] == [
+        'set metadata.namespace to "training"',
+        'set spec.queue to "training"',
+    ]
+    assert [each.fix for each in check(claiming("Data")).findings] == ['use "data"']
+
+
+def test_the_repair_for_a_zone_of_another_region_is_another_zone():
+    (finding,) = check(pod(nodeSelector={"topology.kubernetes.io/zone": "us-west-2a"})).findings
+    assert finding.fix.startswith("select a topology.kubernetes.io/zone that pool h100 is in")
+
+
+def test_a_missing_scheduler_is_found_in_a_job_written_on_one_line():
+    assert verdicts(check(json.dumps(pod(schedulerName="other")))) == ["error scheduler-missing"]
 
 
 ON_VOLCANO = {

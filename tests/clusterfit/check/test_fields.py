@@ -13,6 +13,7 @@ from tests.rig.kube import ApiError
 POD = as_text(kinds.pod(nodeSelector={"kubernetes.io/os": "linux"}))
 IMAGE = "    image: train:1\n"
 SELECTOR = "  nodeSelector:\n"
+MOUNTS = "    volumeMounts:\n"
 
 # What is replaced, by what, and the repair that is offered; None where nothing is wrong.
 EDITS = [
@@ -32,6 +33,13 @@ EDITS = [
     ),
     (SELECTOR, "  tolerations: [{effect: NoSchedule}]\n" + SELECTOR, "set key"),
     (SELECTOR, "  affinity:\n" + SELECTOR, None),
+    (SELECTOR, "  dnsPolicy: ClusterFirstWithHostnet\n" + SELECTOR, 'write "ClusterFirstWithH'),
+    (SELECTOR, "  dnsPolicy: ClusterFirstWithHostNet\n" + SELECTOR, None),
+    ("  volumes:\n", "  volumes:\n  - {name: shm, emptyDir: {}}\n", "give each a name"),
+    (MOUNTS, MOUNTS + "    - {name: shm, mountPath: /dev/shm}\n", "give each a mountPath"),
+    (MOUNTS, MOUNTS + "    - {name: shm, mountPath: /scratch}\n", None),
+    (IMAGE, IMAGE + "    imagePullPolicy: always\n", 'write "Always"'),
+    (IMAGE, IMAGE + "    imagePullPolicy: IfNotPresent\n", None),
     (IMAGE, "", "set image"),
     (IMAGE, IMAGE + "    tolerations: []\n", "move it to spec, further out"),
     (IMAGE, IMAGE + "    privileged: true\n", "move it to containers.securityContext"),
@@ -71,6 +79,35 @@ def test_a_pod_is_at_fault_when_the_api_server_refuses_it(kube, tmp_path, old, n
 def changed(objects, **spec):
     objects[0]["spec"] |= spec
     return objects[0]
+
+
+OTHER_APP = {"matchLabels": {"app": "serve"}}
+
+
+@pytest.mark.parametrize(
+    ("job", "fix"),
+    [
+        (kinds.job(2, template())[0], None),
+        (kinds.job(2, template(restartPolicy="never"))[0], "set restartPolicy to Never or"),
+        (changed(kinds.job(2, template()), completionMode="indexed"), 'write "Indexed"'),
+        (changed(kinds.job(2, template()), completions=None), "set completions to 2"),
+        (changed(kinds.job(2, template()), completions=None, parallelism=None), None),
+        (kinds.deployment(1, template(restartPolicy="Always"))[0], None),
+        (kinds.deployment(1, template(restartPolicy="Never"))[0], "set restartPolicy to Always"),
+        (changed(kinds.deployment(1, template()), selector=OTHER_APP), 'set app: "serve"'),
+        (changed(kinds.stateful_set(1, template()), selector=OTHER_APP), 'set app: "serve"'),
+    ],
+)
+def test_a_built_in_kind_is_at_fault_when_the_api_server_refuses_it(kube, tmp_path, job, fix):
+    kube.ensure_namespace("training")
+    errors = check(job).errors
+    assert [each.fix[: len(fix)] for each in errors] == [fix] if fix else not errors
+    assert refused(kube, as_text(job), tmp_path) == bool(fix)
+
+
+def test_a_selector_that_is_not_filled_in_is_no_error():
+    job = changed(kinds.deployment(1, template()), selector={"matchLabels": {"app": "$APP"}})
+    assert not check(job).errors
 
 
 @pytest.mark.parametrize(

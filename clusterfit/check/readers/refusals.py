@@ -1,0 +1,44 @@
+"""What the API server refuses in a Job, a Deployment or a StatefulSet, beyond its pods' form."""
+
+from collections.abc import Iterator
+
+from blueprints.faults import quoted
+from clusterfit.check.fields import FIELD_INVALID, one_of
+from clusterfit.check.findings import Finding
+from clusterfit.check.pods import Pod, is_unknown
+from clusterfit.check.readers.values import count, mapping, text, text_map, word
+from clusterfit.inputs.documents import Map
+
+
+def job_refusals(spec: Map, pod: Pod) -> Iterator[Finding]:
+    if pod.containers:
+        yield from _restart_refusal(pod, ("Never", "OnFailure"))
+    mode = word(spec, "completionMode", "NonIndexed")
+    line = spec.line_of("completionMode")
+    yield from one_of("a completion mode", mode, ("Indexed", "NonIndexed"), line)
+    if mode == "Indexed" and text(spec, "parallelism") and not text(spec, "completions"):
+        message = "an Indexed Job that sets parallelism must set completions too"
+        fix = f"set completions to {count(spec, 'parallelism').value or 'the number of pods'}"
+        yield FIELD_INVALID.error(line, message, fix)
+
+
+def controller_refusals(spec: Map, pod: Pod) -> Iterator[Finding]:
+    yield from _restart_refusal(pod, ("Always",))
+    selector = text_map(mapping(spec, "selector"), "matchLabels")
+    if not pod.source or any(map(is_unknown, (*selector, *pod.labels))):
+        return
+    for key, wanted in selector.items():
+        label = pod.labels.get(key)
+        if label is None or (label.value != wanted.value and label.known and wanted.known):
+            message = f"the selector asks for the label {key}={wanted.value}, which the pods lack"
+            fix = f"set {key}: {quoted(wanted.value)} in template.metadata.labels"
+            yield FIELD_INVALID.error(wanted.line, message, fix)
+
+
+def _restart_refusal(pod: Pod, allowed: tuple[str, ...]) -> Iterator[Finding]:
+    policy = word(pod.source, "restartPolicy", "Always")
+    if policy not in allowed and not is_unknown(policy):
+        default = ", which is the default and" if policy == "Always" else ","
+        message = f"restartPolicy is {policy[:80]}{default} which this kind does not allow"
+        fix = f"set restartPolicy to {' or '.join(allowed)}"
+        yield FIELD_INVALID.error(pod.source.line_of("restartPolicy"), message, fix)
