@@ -14,6 +14,8 @@ from clusterfit.live.format import LivePool, Snapshot
 # The platform's own labels come and go with its releases, and jobs seldom select on them.
 _PLATFORM_LABELS = ("kubernetes.io/", "k8s.io/", "gke.io/", "eks.amazonaws.com/", "google.com/")
 _TELLING_LABELS = ("topology.kubernetes.io/zone", "capacityType", "gke-tpu-topology", "gke-spot")
+# These differ from node to node, but a snapshot of a pool of one cannot tell.
+_PER_NODE_LABELS = ("instance-id", "network-node-layer", "gfd.timestamp")
 
 
 def drift(expected: Cluster, live: Snapshot) -> Iterator[Change]:
@@ -102,7 +104,8 @@ def _short(offered: int, expected: int) -> bool:
 
 
 def _matters(label: str) -> bool:
-    return label.endswith(_TELLING_LABELS) or not any(part in label for part in _PLATFORM_LABELS)
+    ignored = (*_PLATFORM_LABELS, *_PER_NODE_LABELS)
+    return label.endswith(_TELLING_LABELS) or not any(part in label for part in ignored)
 
 
 def _written(taint: NodeTaint) -> str:
