@@ -2,7 +2,8 @@
 
 from blueprints.cluster import JOBSET, PYTORCH_JOB, VOLCANO_JOB
 from blueprints.placement import Placement
-from generators.jobs.pod import NODE_POOL_LABEL, Program, files_name, pod_template
+from blueprints.tpu_hardware import NODE_POOL_LABEL
+from generators.jobs.pod import Program, files_name, pod_template
 from generators.manifests import Manifest, manifest
 from generators.schedulers import scheduler_named
 

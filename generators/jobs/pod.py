@@ -6,20 +6,18 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from blueprints.cluster import JOBSET, POOL_LABEL, PYTORCH_JOB, SERVICE_ACCOUNT, Pool
-from blueprints.jobs import SCRATCH_PATH, SHARED_MEMORY_PATH
+from blueprints.jobs import SCRATCH_PATH, SHARED_MEMORY_PATH, Job
 from blueprints.placement import Placement
 from blueprints.quantities import CPU, EFA, GIB, MEMORY, quantity
+from blueprints.tpu_hardware import ACCELERATOR_LABEL, NODE_POOL_LABEL, TOPOLOGY_LABEL
+from generators.images import mirrored
 from generators.manifests import Manifest, tolerations
 
 FILES_PATH = "/opt/clusterfit"
 JOB_LABEL = "clusterfit/job"
-NODE_POOL_LABEL = "cloud.google.com/gke-nodepool"
+STREAMING_CACHE = {"DATA_CACHE": f"{SCRATCH_PATH}/shards"}
 # GKE refuses a TPU pod that does not select both of the last two.
-_SELECTED_LABELS = (
-    POOL_LABEL,
-    "cloud.google.com/gke-tpu-accelerator",
-    "cloud.google.com/gke-tpu-topology",
-)
+_SELECTED_LABELS = (POOL_LABEL, ACCELERATOR_LABEL, TOPOLOGY_LABEL)
 # The rest of the node is left to sidecars, and to DaemonSets that are added later.
 _PERCENT_OF_NODE = 80
 _NONE: Mapping[str, Any] = MappingProxyType({})
@@ -51,6 +49,14 @@ class Program(NamedTuple):
     ports: Sequence[int] = ()
     node_folders: Sequence[str] = ()
     """Folders of the node, which outlive the job. The pods see each at the same path."""
+    moving_tag: bool = False
+    """Whether the image is pushed again under its tag, so that a node's own copy may be stale."""
+
+
+def example_image(job: Job, mirror: str | None) -> str:
+    """Only the image that an example brings is mirrored. One that was given stays as it is."""
+    brought = job.image == type(job).model_fields["image"].default
+    return mirrored(job.image, mirror) if brought else job.image
 
 
 def node_rank(placement: Placement) -> PodField:
@@ -88,6 +94,7 @@ def pod_template(placement: Placement, program: Program, slice_index: int = 0) -
         # The PyTorchJob operator looks for this name.
         "name": "pytorch" if placement.kind == PYTORCH_JOB else "main",
         "image": program.image,
+        "imagePullPolicy": "Always" if program.moving_tag else None,
         "command": [literal(word) for word in program.command],
         "env": _variables(placement, program, slice_index),
         "ports": [{"containerPort": port} for port in program.ports],

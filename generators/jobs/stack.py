@@ -18,16 +18,16 @@ def job_files(blueprint: Blueprint, stack: str | None = None) -> dict[str, str]:
         from generators.jobs import slurm
 
         return dict(slurm.bundle(blueprint, blueprint.resolve()).files)
-    cluster = blueprint.resolve()
+    cluster, stack = blueprint.resolve(), stack or blueprint.name
     if isinstance(blueprint, EksBlueprint):
         from generators.jobs import eks
 
-        files, steps = eks.bundle(blueprint, cluster)
+        files, steps = eks.bundle(stack, blueprint, cluster)
     else:
         from generators.jobs import tpu
 
         files, steps = tpu.bundle(blueprint, cluster)
-    return {**files, RUNBOOK: runbook(stack or blueprint.name, blueprint, cluster, steps)}
+    return {**files, RUNBOOK: runbook(stack, blueprint, cluster, steps)}
 
 
 def write_jobs(blueprint: Blueprint, folder: str | os.PathLike[str]) -> list[Path]:

@@ -17,7 +17,7 @@ from generators.jobs.pod import Program
 __all__ = ["bundle"]
 
 
-def bundle(blueprint: EksBlueprint, cluster: Cluster) -> Bundle:
+def bundle(stack: str, blueprint: EksBlueprint, cluster: Cluster) -> Bundle:
     mirror = blueprint.image_mirror
     runs = [run for placement in cluster.jobs for run in _runs(placement, mirror)]
     return combine(
@@ -26,7 +26,7 @@ def bundle(blueprint: EksBlueprint, cluster: Cluster) -> Bundle:
             Bundle({}, list(_precompile_steps(cluster))),
             axlearn.image_bundle(blueprint, cluster),
             torchx.bundle(cluster, mirror),
-            regression.bundle(blueprint, [placement for placement, _ in runs]),
+            regression.bundle(stack, blueprint, [placement for placement, _ in runs]),
         ]
     )
 

@@ -45,17 +45,13 @@ def image_bundle(blueprint: EksBlueprint, cluster: Cluster) -> Bundle:
         tag=IMAGE_TAG,
         unbuilt=UNBUILT_IMAGE,
     )
-    unbuilt = [each.job.name for each in cluster.jobs if each.job.image == UNBUILT_IMAGE]
     step = Step(
         "Build AXLearn's image",
         "AXLearn publishes no image. With Docker, `push` builds one and pushes it to the stack's "
         "repository; name a folder after it to add your own config modules. The address holds "
         "your account's number, so `fill` puts it into a job on the way to `kubectl`. Or set the "
         "job's `image` to the address that `push` prints, and apply its file as it is.",
-        [
-            f"{IMAGE_SCRIPT} push",
-            *(f"{IMAGE_SCRIPT} fill <{name}.yaml | kubectl apply -f -" for name in unbuilt),
-        ],
+        [f"{IMAGE_SCRIPT} push"],
         first=True,
     )
     dockerfile = fuji.dockerfile("gpu", blueprint.image_mirror)

@@ -4,16 +4,15 @@ from blueprints.cluster import Pool
 from blueprints.jobs import SCRATCH_PATH
 from blueprints.placement import Placement
 from blueprints.quantities import NEURON, NEURON_CORE
-from generators.jobs.pod import Program, Value, node_rank
+from generators.jobs.pod import STREAMING_CACHE, Program, Value, node_rank
 
 MASTER_PORT = 29500
 # Nodes that pull an image of tens of gigabytes for the first time start far apart.
 JOIN_SECONDS = 1800
 
-_STREAMING_CACHE = {"DATA_CACHE": f"{SCRATCH_PATH}/shards"}
 # These would overrule the choices of somebody's own image, so only the examples get them.
 EXAMPLE_CACHES = {
-    **_STREAMING_CACHE,
+    **STREAMING_CACHE,
     "HF_DATASETS_CACHE": f"{SCRATCH_PATH}/datasets",
     "TMPDIR": SCRATCH_PATH,
 }
@@ -51,4 +50,4 @@ def torch_env(placement: Placement) -> dict[str, Value]:
 
 def own_program(placement: Placement) -> Program:
     job = placement.job
-    return Program(job.image, job.command, {**torch_env(placement), **_STREAMING_CACHE})
+    return Program(job.image, job.command, {**torch_env(placement), **STREAMING_CACHE})

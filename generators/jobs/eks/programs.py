@@ -6,11 +6,9 @@ from pathlib import Path
 from blueprints.examples.gpu import LlamaFsdp, NcclAllReduce
 from blueprints.examples.llama import MODELS
 from blueprints.examples.neuron import BertPretrain
-from blueprints.jobs import Job
 from blueprints.placement import Placement
-from generators.images import mirrored
 from generators.jobs.eks.launch import EXAMPLE_CACHES, torch_env
-from generators.jobs.pod import FILES_PATH, Program
+from generators.jobs.pod import FILES_PATH, Program, example_image
 
 BERT_SCRIPT = "bert.py"
 BERT_ENV = {"NEURON_CC_FLAGS": "--model-type=transformer"}
@@ -24,12 +22,6 @@ _NODE_CACHE = "/var/cache/neuron"
 
 def payload(name: str) -> str:
     return (Path(__file__).parent / "payload" / name).read_text(encoding="utf-8")
-
-
-def example_image(job: Job, mirror: str | None) -> str:
-    """Only the image that an example brings is mirrored. One that was given stays as it is."""
-    brought = job.image == type(job).model_fields["image"].default
-    return mirrored(job.image, mirror) if brought else job.image
 
 
 def all_reduce(placement: Placement, mirror: str | None) -> Program:

@@ -28,13 +28,13 @@ echo "examples=$(cat jobs.generated/regression/examples.json)" >>"$GITHUB_OUTPUT
 """
 
 
-def bundle(blueprint: EksBlueprint, jobs: Sequence[Placement]) -> Bundle:
+def bundle(stack: str, blueprint: EksBlueprint, jobs: Sequence[Placement]) -> Bundle:
     examples = [each.job for each in jobs if isinstance(each.job, Example)]
     if not examples:
         return Bundle({})
     builds = any(job.image == UNBUILT_IMAGE for job in examples)
     files = {
-        "regression/workflow.yml": as_yaml(_workflow(blueprint, builds)),
+        "regression/workflow.yml": as_yaml(_workflow(stack, blueprint, builds)),
         "regression/examples.json": json.dumps([job.name for job in examples]) + "\n",
         "regression/watch.py": payload("watch.py"),
     }
@@ -44,16 +44,23 @@ def bundle(blueprint: EksBlueprint, jobs: Sequence[Placement]) -> Bundle:
         "only if it succeeded. To have GitHub Actions do that for every example, copy "
         "`regression/workflow.yml` into `.github/workflows/`, and set the repository's variable "
         "`AWS_ROLE_ARN` to a role that GitHub may assume and that is a member of the queue.",
-        [f"regression/watch.py {examples[0].name}.yaml"],
+        _watch_commands(examples[0]),
     )
     return Bundle(files, [step])
 
 
-def _workflow(blueprint: EksBlueprint, builds: bool) -> Manifest:
-    stack = {"description": "The stack's name or file", "default": blueprint.name}
+def _watch_commands(job: Example) -> list[str]:
+    if job.image != UNBUILT_IMAGE:
+        return [f"regression/watch.py {job.name}.yaml"]
+    filled = f"{job.name}.filled"
+    return [f"{IMAGE_SCRIPT} fill <{job.name}.yaml >{filled}", f"regression/watch.py {filled}"]
+
+
+def _workflow(stack: str, blueprint: EksBlueprint, builds: bool) -> Manifest:
+    asked = {"description": "The stack's name or file", "default": stack}
     return {
         "name": f"{blueprint.name} regression",
-        "on": {"workflow_dispatch": {"inputs": {"stack": stack}}},
+        "on": {"workflow_dispatch": {"inputs": {"stack": asked}}},
         "permissions": {"contents": "read", "id-token": "write"},
         "concurrency": f"regression-{blueprint.name}",
         "defaults": {"run": {"shell": "bash"}},

@@ -6,9 +6,9 @@ from blueprints.cluster import INSTANCE_TYPE_LABEL, SERVICE_ACCOUNT, Cluster, Po
 from blueprints.examples.neuron import BertPretrain
 from blueprints.quantities import CPU, MEMORY, amount
 from generators.jobs.eks.launch import fabric_env, processes
-from generators.jobs.eks.programs import BERT_ENV, BERT_SCRIPT, example_image, payload
+from generators.jobs.eks.programs import BERT_ENV, BERT_SCRIPT, payload
 from generators.jobs.files import Bundle, Step, render
-from generators.jobs.pod import requests
+from generators.jobs.pod import example_image, requests
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _COMMAND = f"(cd torchx && PYTHONPATH=. torchx run pools.py:ddp --script {BERT_SCRIPT})"

@@ -5,12 +5,11 @@ from pathlib import Path
 from blueprints.cluster import Cluster, Slice
 from blueprints.examples.fuji import AxlearnFuji
 from blueprints.examples.tpu import JaxMultislice, JaxSmoke, TorchXlaTrain
-from blueprints.jobs import SCRATCH_PATH, Example
+from blueprints.jobs import Example
 from blueprints.placement import Placement
 from blueprints.tpu import TpuBlueprint
-from generators.images import mirrored
 from generators.jobs import fuji
-from generators.jobs.pod import FILES_PATH, Program
+from generators.jobs.pod import FILES_PATH, STREAMING_CACHE, Program, example_image
 from generators.jobs.tpu import fuji_image
 
 _PAYLOAD = Path(__file__).parent / "payload"
@@ -32,17 +31,13 @@ def api_name(shape: Slice) -> str:
 def program(blueprint: TpuBlueprint, cluster: Cluster, placement: Placement) -> Program:
     job = placement.job
     if not isinstance(job, Example):
-        return Program(
-            job.image, job.command, {**_TORCH_XLA, "DATA_CACHE": f"{SCRATCH_PATH}/shards"}
-        )
+        return Program(job.image, job.command, {**_TORCH_XLA, **STREAMING_CACHE})
     script, arguments, env = _example(placement)
-    image = job.image
-    if isinstance(job, AxlearnFuji) and job.builds_image:
-        image = fuji_image.address(blueprint, cluster)
-    elif image == type(job).model_fields["image"].default:
-        image = mirrored(image, blueprint.image_mirror)
     command = ["python3", f"{FILES_PATH}/{script.name}", *arguments]
-    return Program(image, command, env, {script.name: script.read_text(encoding="utf-8")})
+    files = {script.name: script.read_text(encoding="utf-8")}
+    if isinstance(job, AxlearnFuji) and job.builds_image:
+        return Program(fuji_image.address(blueprint, cluster), command, env, files, moving_tag=True)
+    return Program(example_image(job, blueprint.image_mirror), command, env, files)
 
 
 def _example(placement: Placement) -> tuple[Path, list[str], dict[str, str]]:

@@ -8,9 +8,10 @@ import sys
 import pytest
 import yaml
 
-from blueprints import BertPretrain, Job
+from blueprints import AxlearnFuji, BertPretrain, Job
+from generators.jobs.stack import job_files
 from generators.output import write_files
-from tests.generators.jobs.eks.support import files
+from tests.generators.jobs.eks.support import blueprint, files
 from tests.rig.kube import Kube, load_objects
 from tests.rig.pods import pods_of
 from tests.rig.tools import ROOT, require, run, wait_for
@@ -26,6 +27,17 @@ def test_actionlint_and_shellcheck_pass_the_workflow(instance_type):
 
 def test_the_workflow_holds_no_hardware_fact():
     assert files("p5.48xlarge", nodes=4)[WORKFLOW] == files("p4d.24xlarge", nodes=1)[WORKFLOW]
+
+
+def test_it_names_the_stack_though_the_cluster_has_another_name():
+    workflow = yaml.safe_load(job_files(blueprint("p5.48xlarge"), "production")[WORKFLOW])
+    assert workflow["on"]["workflow_dispatch"]["inputs"]["stack"]["default"] == "production"
+
+
+def test_the_runbook_submits_an_unbuilt_job_once_and_never_unfilled():
+    runbook = files("p5.48xlarge", AxlearnFuji())["README.md"]
+    assert runbook.count("axlearn/image.sh fill <fuji.yaml | kubectl apply -f -") == 1
+    assert "fill <fuji.yaml >fuji.filled\nregression/watch.py fuji.filled\n" in runbook
 
 
 def test_it_runs_the_examples_in_order_and_never_somebodys_own_job():

@@ -197,3 +197,9 @@ def test_the_fuji_job_pulls_what_the_script_pushes(tmp_path, project):
 def test_an_example_that_cannot_run_is_refused(job, pool, cause):
     with pytest.raises(ValidationError, match=cause):
         blueprint(job, pool=pool, volumes=VOLUMES)
+
+
+def test_nodes_see_a_later_push_of_the_stacks_own_image():
+    declared = blueprint(AxlearnFuji(), AxlearnFuji(name="given", image="example.com/axlearn:1"))
+    [(_, _, built)], [(_, _, given)] = groups(declared, "fuji"), groups(declared, "given")
+    assert (built["imagePullPolicy"], given.get("imagePullPolicy")) == ("Always", None)
