@@ -47,7 +47,8 @@ class Network:
         return self._resources.add(
             "aws_security_group",
             name,
-            name=full_name,
+            # EC2 keeps names that start like a group's id.
+            name=f"eks-{full_name}" if full_name.startswith("sg-") else full_name,
             description=description,
             vpc_id=self.vpc["id"],
             tags={"Name": full_name},

@@ -235,3 +235,10 @@ def test_beside_a_provider_without_update_strategies_a_reserved_group_is_replace
     assert group["update_config"] == {"max_unavailable": 1}
     triggers = group["lifecycle"]["replace_triggered_by"]
     assert triggers == ["aws_launch_template.lab_main.latest_version"]
+
+
+def test_terraform_validates_names_that_aws_might_take_amiss(tmp_path):
+    names = ("sg", "sg-train", "a", "a--b")
+    clusters = [cluster_of(pool("p5.48xlarge"), name=name, volumes=VOLUMES) for name in names]
+    synthesized(tmp_path, *clusters)
+    assert Terraform(tmp_path / "stacks/stack", locked=True).init().validate() == []
