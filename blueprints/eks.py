@@ -174,6 +174,7 @@ class TrainiumBlueprint(EksBlueprint):
     """An EKS cluster of AWS Trainium nodes."""
 
     accelerator = "neuron"
+    example_kinds = neuron.KINDS
 
     kind: Literal["trainium"] = Field(default="trainium", description="Names this class in a file.")
     jobs: Many[Annotated[Job, ByKind(Job, *neuron.KINDS, default=Job)]] | None = Field(
@@ -188,6 +189,7 @@ class P5Blueprint(EksBlueprint):
     """An EKS cluster of NVIDIA GPU nodes, joined by EFA."""
 
     accelerator = "nvidia"
+    example_kinds = gpu.KINDS
 
     kind: Literal["p5"] = Field(default="p5", description="Names this class in a file.")
     jobs: Many[Annotated[Job, ByKind(Job, *gpu.KINDS, default=Job)]] | None = Field(

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
 Place = tuple[str | int, ...]
@@ -44,12 +44,15 @@ def faults_in(error: ValidationError) -> list[Fault]:
         elif detail["type"] == "missing":
             faults.append(Fault(place, f"{place[-1]} is missing", f"set {place[-1]}"))
         else:
+            found = detail["input"]
             wanted = detail["msg"].removeprefix("Input should be ").split(",")[0]
             wanted = _PLAIN_WORDS.get(detail["type"], wanted)
             if detail["type"] == "literal_error":
                 wanted = detail["ctx"]["expected"]
-            cause = f"found {_described(detail['input'])}, expected {wanted}"
-            faults.append(Fault(place, cause, _FIXES.get(detail["type"], "change the value")))
+            elif detail["type"] == "model_type" and isinstance(found, BaseModel | type):
+                wanted = f"an instance of {detail['ctx']['class_name']}"
+            fix = call_it(found) or _FIXES.get(detail["type"], "change the value")
+            faults.append(Fault(place, f"found {described(found)}, expected {wanted}", fix))
     return faults
 
 
@@ -62,15 +65,24 @@ _PLAIN_WORDS = {
     "bool_parsing": "true or false",
     "too_short": "at least one entry",
     "string_too_short": "some text",
+    "invalid-json-value": "plain JSON data, with no tuples or sets",
 }
+AS_A_LIST = "write the entries as a list, even if there is only one"
 _FIXES = {
-    "tuple_type": "write the entries as a list, even if there is only one",
+    "tuple_type": AS_A_LIST,
     "string_type": "write the value as text, in quotes",
     "too_short": "add an entry",
 }
 
 
-def _described(value: object) -> str:
+def call_it(value: object) -> str | None:
+    """The repair for a class that is given in place of an instance."""
+    return f"write {value.__name__}(...)" if isinstance(value, type) else None
+
+
+def described(value: object) -> str:
+    if isinstance(value, type):
+        return f"the class {value.__name__}"
     if isinstance(value, str):
         return quoted(value[:80])
     if value is None:

@@ -8,8 +8,8 @@ from pydantic import Field, JsonValue
 from blueprints import cluster as facts
 from blueprints.cluster import Claim, Cluster, ClusterQueue, Pool
 from blueprints.existing import Existing, namespaced
-from blueprints.faults import Fault, choose_from, quoted
-from blueprints.jobs import Job
+from blueprints.faults import Fault, choose_from, listed, quoted
+from blueprints.jobs import Example, Job
 from blueprints.model import ByKind, Many, Model
 from blueprints.names import DNS_LABEL_LIMIT, DerivedName, Name, Text, duplicates, overlong, shaped
 from blueprints.placement import KIND_OF, Placement, choose, usable_nodes
@@ -32,6 +32,7 @@ class KubernetesBlueprint(Model):
     platform: ClassVar[str]
     charts: ClassVar[tuple[str, ...]] = tuple(NAMESPACE_OF)
     """The add-ons that `helm_values` may name."""
+    example_kinds: ClassVar[tuple[type[Job], ...]]
 
     name: Name = Field(description="Prefixes cloud names and Terraform addresses.")
     queues: Many[Queue] = Field(
@@ -158,10 +159,17 @@ class KubernetesBlueprint(Model):
         volumes = {volume.name: volume for volume in self.volumes}
         for job in jobs:
             pool, queue = choose("pool", job.pool, declared), choose("queue", job.queue, queues)
-            if isinstance(pool, str) and isinstance(queue, str) and pool in pools:
+            if isinstance(job, Example) and not isinstance(job, self.example_kinds):
+                yield [self._foreign_example(job)]
+            elif isinstance(pool, str) and isinstance(queue, str) and pool in pools:
                 yield Placement(job, pools[pool], queues[queue], self.scheduler, volumes)
             else:
                 yield [fault for fault in (pool, queue) if isinstance(fault, Fault)]
+
+    def _foreign_example(self, job: Example) -> Fault:
+        cause = f"{type(job).__name__} is not an example for {type(self).__name__}"
+        ours = listed(kind.__name__ for kind in self.example_kinds)
+        return Fault((), cause, f"declare a Job instead, or one of: {ours}")
 
     def _placements(self, pools: NodePools) -> Iterator[Placement]:
         if self.jobs is not None:

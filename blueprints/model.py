@@ -15,7 +15,18 @@ from pydantic import (
 )
 from pydantic_core import CoreSchema, core_schema
 
-from blueprints.faults import Fault, as_error, choose_from, faults_in, nearest, quoted, refusal
+from blueprints.faults import (
+    AS_A_LIST,
+    Fault,
+    as_error,
+    call_it,
+    choose_from,
+    described,
+    faults_in,
+    nearest,
+    quoted,
+    refusal,
+)
 
 # Set during a second pass that looks past misspelt fields, to find the faults behind them.
 _looking_past = ContextVar("looking_past", default=False)
@@ -42,6 +53,8 @@ class Model(BaseModel):
     def _refuse_faults(cls, data: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
         if not isinstance(data, dict):
             return handler(data)
+        # The second pass would find a generator used up.
+        data = {key: tuple(it) if isinstance(it, Iterator) else it for key, it in data.items()}
         fields, misspelt = cls._respell(data)
         outermost = not _looking_past.get()
         try:
@@ -83,11 +96,19 @@ class Model(BaseModel):
         return []
 
 
+def _refuse_lone_model(value: object) -> object:
+    # Pydantic would take its fields for the entries.
+    if isinstance(value, Model):
+        raise refusal(f"found {described(value)}, expected a list", AS_A_LIST)
+    return value
+
+
 class _AsTuple:
     @staticmethod
     def __get_pydantic_core_schema__(source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
         item = handler.generate_schema(get_args(source)[0])
-        return core_schema.tuple_schema([item], variadic_item_index=0)
+        entries = core_schema.tuple_schema([item], variadic_item_index=0)
+        return core_schema.no_info_before_validator_function(_refuse_lone_model, entries)
 
 
 _Item = TypeVar("_Item")
@@ -113,7 +134,8 @@ class ByKind:
             value = {"kind": value}
         kinds = f"one of: {', '.join(self.models)}"
         if not isinstance(value, dict):
-            raise refusal(f"a {type(value).__name__} cannot be used here", f"give {kinds}")
+            fix = call_it(value) or f"give {kinds}"
+            raise refusal(f"{described(value)} cannot be used here", fix)
         kind = value.get("kind")
         if kind is None and self.default:
             return self.default.model_validate(value)

@@ -29,6 +29,7 @@ class TpuBlueprint(KubernetesBlueprint):
     """A GKE cluster of TPU slices."""
 
     platform = "gke"
+    example_kinds = examples.KINDS
 
     kind: Literal["tpu"] = Field(default="tpu", description="Names this class in a file.")
     project: (

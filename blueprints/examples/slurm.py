@@ -1,16 +1,11 @@
 """Ready-made jobs for Slurm sites."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from blueprints.faults import Fault
 from blueprints.jobs import Example
 from blueprints.names import Image, Name, Text, shaped
-
-if TYPE_CHECKING:
-    from blueprints.placement import Placement
 
 ROCM_IMAGE = "rocm/pytorch:rocm7.2_ubuntu24.04_py3.12_pytorch_release_2.9.1"
 CUDA_IMAGE = "pytorch/pytorch:2.9.1-cuda12.8-cudnn9-runtime"
@@ -34,9 +29,6 @@ class StreamingTrain(Example):
         default=None,
         description="Where the shards are. Left out, it is the script's first argument.",
     )
-
-    def _faults_on(self, placement: "Placement") -> Iterator[Fault]:
-        yield Fault((), "StreamingTrain runs only on a Slurm site", "declare a Job instead")
 
 
 KINDS = (StreamingTrain,)

@@ -46,6 +46,12 @@ def pool(**fields):
             "Volcano",
         ),
         ({"pools": []}, "pools", "no pool", "declare"),
+        ({"pools": Ec2Pool(**POOL)}, "pools", "Ec2Pool, expected a list", "as a list"),
+        ({"jobs": BertPretrain()}, "jobs", "BertPretrain, expected a list", "as a list"),
+        ({"jobs": [BertPretrain]}, "jobs.0", "the class BertPretrain", "BertPretrain(...)"),
+        ({"queues": [Queue]}, "queues.0", "the class Queue", "write Queue(...)"),
+        ({"queues": [Ec2Pool(**POOL)]}, "queues.0", "an instance of Queue", "change"),
+        ({"helm_values": {"efa": {"a": (1,)}}}, "helm_values.efa.a", "no tuples", "change"),
         ({"pools": POOL}, "pools", "found a mapping, expected a list", "as a list"),
         ({"kubernetes_version": 1.3}, "kubernetes_version", "found 1.3, expected text", "quotes"),
         ({"scheduler": "Kueue"}, "scheduler", "'volcano' or 'kueue'", "change"),
@@ -106,6 +112,41 @@ def test_faults_of_every_depth_come_at_once():
         ("jobs", 0, "nodes"),
         ("jobs", 1, "queue"),
     }
+
+
+P5 = BASE | pool(instance_type="p5.48xlarge")
+TPU = {"name": "lab", "zone": "us-east5-b", "pools": [{"name": "a", "accelerator": "v6e-16"}]}
+
+
+@pytest.mark.parametrize(
+    ("platform", "fields", "foreign", "offered"),
+    [
+        ("TrainiumBlueprint", BASE, "LlamaFsdp", "BertPretrain"),
+        ("TrainiumBlueprint", BASE, "AxlearnFuji", "BertPretrain"),
+        ("P5Blueprint", P5, "BertPretrain", "LlamaFsdp"),
+        ("P5Blueprint", P5, "JaxSmoke", "LlamaFsdp"),
+        ("TpuBlueprint", TPU, "LlamaFsdp", "JaxSmoke"),
+        ("TpuBlueprint", TPU, "NeuronSmoke", "JaxSmoke"),
+        ("TpuBlueprint", TPU, "StreamingTrain", "JaxSmoke"),
+    ],
+)
+def test_an_example_of_another_platform_is_refused(platform, fields, foreign, offered):
+    with pytest.raises(ValidationError) as raised:
+        getattr(blueprints, platform)(**fields, jobs=[getattr(blueprints, foreign)()])
+    (fault,) = faults_in(raised.value)
+    assert fault.place == ("jobs", 0)
+    assert fault.cause == f"{foreign} is not an example for {platform}"
+    assert offered in fault.fix
+
+
+def test_a_subclass_of_job_is_a_job():
+    own = type("OwnJob", (Job,), {})(**JOB)
+    assert TrainiumBlueprint(**BASE, jobs=[own]).jobs == (own,)
+
+
+def test_entries_from_a_generator_bring_no_false_fault():
+    found = faults(pools=(POOL | {"zone": zone} for zone in ["west"]))
+    assert [fault.place for fault in found] == [("pools", 0, "zone")]
 
 
 def test_a_misspelt_required_field_is_not_also_called_missing():
