@@ -50,7 +50,9 @@ def describe(stack: str, form: str, pool: str | None) -> None:
 def _one_pool(facts: Cluster | Site, wanted: str | None) -> Pool:
     pools = {pool.name: pool for pool in facts.pools or () if pool.accelerator}
     if not pools:
-        raise InputError(f"{facts.name} has no pool of accelerators", "use --format text or json")
+        raise InputError(
+            f"{facts.name} has no known pool of accelerators", "use --format text or json"
+        )
     if wanted is None and len(pools) > 1:
         raise InputError(f"{facts.name} has several pools", f"add --pool with: {listed(pools)}")
     if wanted is not None and wanted not in pools:
