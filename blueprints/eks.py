@@ -17,7 +17,7 @@ from blueprints.faults import Fault, choose_from, listed, quoted
 from blueprints.jobs import Job
 from blueprints.kubernetes import KubernetesBlueprint, NodePools
 from blueprints.model import ByKind, Many
-from blueprints.names import DNS_LABEL_LIMIT, DerivedName, duplicates, shaped
+from blueprints.names import DNS_LABEL_LIMIT, AwsRegion, DerivedName, duplicates, shaped
 from blueprints.volumes import FsxScratch, FsxVolume, S3Volume
 
 SPARE_ADDRESSES = 4
@@ -34,9 +34,7 @@ class EksBlueprint(KubernetesBlueprint):
     charts = (*KubernetesBlueprint.charts, "neuron", "nvidia", "efa", "autoscaler", "fsx", "s3")
     accelerator: ClassVar[str]
 
-    region: Annotated[
-        str, shaped(r"[a-z]{2,4}(-[a-z]+)+-\d+", "an AWS region", "write it like us-west-2")
-    ] = Field(description="The AWS region.")
+    region: AwsRegion = Field(description="The AWS region.")
     kubernetes_version: Annotated[
         str, shaped(r"1\.\d\d", "a Kubernetes version", 'write it like "1.35", in quotes')
     ] = Field(description="Required, so that upgrading this library never upgrades a cluster.")

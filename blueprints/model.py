@@ -96,7 +96,9 @@ class Model(BaseModel):
         return []
 
 
-def _refuse_lone_model(value: object) -> object:
+def _refuse_other_iterables(value: object) -> object:
+    if isinstance(value, set | frozenset):
+        raise refusal("a set has no order", "write the entries as a list")
     # Pydantic would take its fields for the entries.
     if isinstance(value, Model):
         raise refusal(f"found {described(value)}, expected a list", AS_A_LIST)
@@ -108,7 +110,7 @@ class _AsTuple:
     def __get_pydantic_core_schema__(source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
         item = handler.generate_schema(get_args(source)[0])
         entries = core_schema.tuple_schema([item], variadic_item_index=0)
-        return core_schema.no_info_before_validator_function(_refuse_lone_model, entries)
+        return core_schema.no_info_before_validator_function(_refuse_other_iterables, entries)
 
 
 _Item = TypeVar("_Item")

@@ -45,6 +45,9 @@ _LABEL_PART = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
 DNS_SUBDOMAIN = r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?"
 
 Text = Annotated[str, AfterValidator(_passable)]
+AwsRegion = Annotated[
+    str, shaped(r"[a-z]{2,4}(-[a-z]+)+-\d+", "an AWS region", "write it like us-west-2")
+]
 Cidr = Annotated[str, AfterValidator(_cidr)]
 Name = Annotated[
     str,

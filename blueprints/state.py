@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from blueprints.model import Model
-from blueprints.names import Text
+from blueprints.names import AwsRegion, Text
 from blueprints.volumes import Bucket
 
 
@@ -21,7 +21,7 @@ class S3State(Model):
     kind: Literal["s3"] = Field(default="s3", description="Names this class in a file.")
     bucket: Bucket = Field(description="The bucket's name.")
     key: Text | None = Field(default=None, description="Left out, `clusterfit/STACK.tfstate`.")
-    region: Text | None = Field(
+    region: AwsRegion | None = Field(
         default=None, description="The bucket's region. Left out, the cluster's."
     )
 

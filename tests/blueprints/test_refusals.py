@@ -69,6 +69,8 @@ def pool(**fields):
         (job(pool="trn2"), "jobs.0.pool", 'pool "trn2" is not declared', 'write "trn1"'),
         (job(name="j" * 55), "jobs.0.name", "-worker-0", "shorten the name by 1"),
         (job(name="llama2_7b"), "jobs.0.name", "not a valid name", "hyphens"),
+        (job(command={"python", "train.py"}), "jobs.0.command", "no order", "as a list"),
+        ({"state": {"kind": "s3", "bucket": "abc", "region": "x"}}, "state.region", "AWS", "us-"),
         (job(command=[]), "jobs.0.command", "empty", "program"),
         (job(env={"A": "\0"}), "jobs.0.env.A", "NUL", "remove"),
         (job(env={"A": "1"}, secrets={"A": "s"}), "jobs.0.env.A", "both", "remove"),

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from blueprints.faults import quoted
 from clusterfit.check.defined import Defined
 from clusterfit.check.fields import FIELD_INVALID, one_of
 from clusterfit.check.findings import Finding
-from clusterfit.check.pods import Count, Mount, Pod, Text, Volume, is_unknown
+from clusterfit.check.pods import Count, Mount, Pod, Text, Volume
 from clusterfit.check.readers.objects import Manifest
 from clusterfit.check.readers.pod import read_pod
 from clusterfit.check.readers.values import (
@@ -64,12 +63,7 @@ def _refusals(spec: Map, tasks: list[PodSet]) -> Iterator[Finding]:
     plugins = mapping(spec, "plugins")
     for name in plugins:
         yield from one_of("a plugin of Volcano", name, _PLUGINS, plugins.line_of(name))
-    seen = set()
     for task, source in zip(tasks, mappings(spec, "tasks"), strict=True):
-        if task.name in seen and not is_unknown(task.name):
-            message = f"two tasks are named {quoted(task.name)}"
-            yield FIELD_INVALID.error(source.line_of("name"), message, "rename one of them")
-        seen.add(task.name)
         if task.total is not None and (task.minimum or 0) > task.total:
             message = f"the task's minAvailable is {task.minimum}, above its {task.total} replicas"
             fix = f"set minAvailable to at most {task.total}"

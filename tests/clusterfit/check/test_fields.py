@@ -138,7 +138,7 @@ TASK = {"name": "worker", "replicas": 1, "template": template()}
         ({"tasks": [TASK | {"minAvailable": 1}], "plugins": {"svc": []}}, []),
         ({"tasks": []}, ["add spec.tasks"]),
         ({"plugins": {"pytorh": []}}, ['write "pytorch"']),
-        ({"tasks": [TASK, TASK]}, ["rename one of them"]),
+        ({"tasks": [TASK, TASK]}, ["give each a name of its own"]),
         ({"tasks": [TASK | {"minAvailable": 2}]}, ["set minAvailable to at most 1"]),
     ],
 )
