@@ -31,7 +31,8 @@ class Filled(NamedTuple):
 
 def field_variables(text: str) -> set[str]:
     """Variables that are the whole value of a field. No shell fills those at run time."""
-    return set(_WHOLE_VALUE.findall(text)) if "$" in text else set()
+    lines = [line for line in text.split("\n") if "$" in line] if "$" in text else ()
+    return {name for line in lines for name in _WHOLE_VALUE.findall(line)}
 
 
 def fill(text: str, values: Mapping[str, str], file: str) -> Filled:
