@@ -28,6 +28,12 @@ POD_GROUP = "scheduling.volcano.sh/PodGroup"
 JOBSET = "jobset.x-k8s.io/JobSet"
 PYTORCH_JOB = "kubeflow.org/PyTorchJob"
 
+# The keys through which a job names its queue, its gang and its exclusive placement.
+KUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+VOLCANO_ANNOTATION = "scheduling.volcano.sh/queue-name"
+GROUP_ANNOTATION = "scheduling.k8s.io/group-name"
+EXCLUSIVE_ANNOTATION = "alpha.jobset.sigs.k8s.io/exclusive-topology"
+
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
 
 

@@ -4,7 +4,8 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from clusterfit.inputs.documents import Block, Map
+from blueprints.cluster import GROUP_ANNOTATION
+from clusterfit.inputs.documents import Map
 
 NODE_NAME = "metadata.name"
 
@@ -31,12 +32,6 @@ class Text(NamedTuple):
     @property
     def number(self) -> int | None:
         return int(self.value) if _WHOLE_NUMBER.fullmatch(self.value) else None
-
-    def line_at(self, offset: int) -> int:
-        """The file's line for a position in the text, which matters in an inline script."""
-        if isinstance(self.value, Block):
-            return self.value.line + self.value.count("\n", 0, offset)
-        return self.line
 
 
 class Count(NamedTuple):
@@ -187,7 +182,7 @@ class Pod(NamedTuple):
     @property
     def gang(self) -> Text | None:
         """The name of the Volcano PodGroup that the pod joins."""
-        return self.annotations.get("scheduling.k8s.io/group-name")
+        return self.annotations.get(GROUP_ANNOTATION)
 
     @property
     def requirements(self) -> tuple[Requirement, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from blueprints.cluster import ClusterQueue
+from blueprints.cluster import KUEUE_LABEL, VOLCANO_ANNOTATION, ClusterQueue
 from blueprints.quantities import amount
 from clusterfit.check.context import Context
 from clusterfit.check.pods import Text
@@ -13,8 +13,6 @@ from clusterfit.check.readers.values import mappings, text, texts, word
 from clusterfit.check.workload import PodSet, Workload
 from clusterfit.inputs.documents import Map
 
-KUEUE_LABEL = "kueue.x-k8s.io/queue-name"
-VOLCANO_ANNOTATION = "scheduling.volcano.sh/queue-name"
 DEFAULT_QUEUE = "default"
 _MIN_MEMBER = "scheduling.volcano.sh/group-min-member"
 _PARTIAL_ADMISSION = "kueue.x-k8s.io/job-min-parallelism"

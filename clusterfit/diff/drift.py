@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from blueprints.cluster import ANY_NAMESPACE, Cluster, ClusterQueue, NodeTaint, Pool
+from blueprints.cluster import ANY_NAMESPACE, ZONE_LABEL, Cluster, ClusterQueue, NodeTaint, Pool
 from blueprints.existing import namespaced
 from blueprints.faults import listed, quoted
 from blueprints.kubernetes import BUILT_IN_NAMESPACES
@@ -13,7 +13,7 @@ from clusterfit.live.format import LivePool, Snapshot
 
 # The platform's own labels come and go with its releases, and jobs seldom select on them.
 _PLATFORM_LABELS = ("kubernetes.io/", "k8s.io/", "gke.io/", "eks.amazonaws.com/", "google.com/")
-_TELLING_LABELS = ("topology.kubernetes.io/zone", "capacityType", "gke-tpu-topology", "gke-spot")
+_TELLING_LABELS = (ZONE_LABEL, "capacityType", "gke-tpu-topology", "gke-spot")
 # These differ from node to node, but a snapshot of a pool of one cannot tell.
 _PER_NODE_LABELS = ("instance-id", "network-node-layer", "gfd.timestamp")
 

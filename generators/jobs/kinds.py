@@ -1,6 +1,6 @@
 """A placed job as a Volcano Job, a JobSet or a PyTorchJob, tied to its queue."""
 
-from blueprints.cluster import JOBSET, PYTORCH_JOB, VOLCANO_JOB
+from blueprints.cluster import EXCLUSIVE_ANNOTATION, JOBSET, PYTORCH_JOB, VOLCANO_JOB
 from blueprints.placement import Placement
 from blueprints.tpu_hardware import NODE_POOL_LABEL
 from generators.jobs.pod import Program, files_name, pod_template
@@ -60,7 +60,7 @@ def _jobset(placement: Placement, pods: list[Manifest]) -> Manifest:
     restarts = {"maxRestarts": placement.job.max_restarts}
     job = _job(placement, "v1alpha2", {"failurePolicy": restarts, "replicatedJobs": groups})
     if placement.pool.slice and placement.hosts > 1 and not placement.pins_slices:
-        one_pool_each = {"alpha.jobset.sigs.k8s.io/exclusive-topology": NODE_POOL_LABEL}
+        one_pool_each = {EXCLUSIVE_ANNOTATION: NODE_POOL_LABEL}
         job["metadata"]["annotations"] = one_pool_each
     return job
 

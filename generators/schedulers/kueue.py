@@ -3,10 +3,18 @@
 import json
 from collections.abc import Sequence
 
-from blueprints.cluster import INSTANCE_TYPE_LABEL, POOL_LABEL, Cluster, ClusterQueue, Pool
+from blueprints.cluster import (
+    INSTANCE_TYPE_LABEL,
+    KUEUE_LABEL,
+    POOL_LABEL,
+    Cluster,
+    ClusterQueue,
+    Pool,
+)
 from blueprints.placement import Placement
 from blueprints.quantities import quantity
 from blueprints.queues import NAMESPACE_OF
+from blueprints.tpu_hardware import ACCELERATOR_LABEL, TOPOLOGY_LABEL
 from generators.charts import Chart
 from generators.images import mirrored
 from generators.manifests import ON_SYSTEM_POOL, Manifest, manifest
@@ -48,8 +56,8 @@ _CONFIG = {
 _FLAVOR_LABELS = (
     POOL_LABEL,
     INSTANCE_TYPE_LABEL,
-    "cloud.google.com/gke-tpu-accelerator",
-    "cloud.google.com/gke-tpu-topology",
+    ACCELERATOR_LABEL,
+    TOPOLOGY_LABEL,
 )
 
 
@@ -132,5 +140,5 @@ def _split(total: int, weights: list[int], caps: list[int | None]) -> list[int]:
 
 
 def submit(placement: Placement, job: Manifest, pods: list[Manifest]) -> list[Manifest]:
-    job["metadata"].setdefault("labels", {})["kueue.x-k8s.io/queue-name"] = placement.queue.name
+    job["metadata"].setdefault("labels", {})[KUEUE_LABEL] = placement.queue.name
     return [job]

@@ -2,7 +2,7 @@
 
 import json
 
-from blueprints.cluster import JOBSET, PYTORCH_JOB, Cluster, ClusterQueue
+from blueprints.cluster import GROUP_ANNOTATION, JOBSET, PYTORCH_JOB, Cluster, ClusterQueue
 from blueprints.kubernetes import VOLCANO_DEFAULT_QUEUE
 from blueprints.placement import Placement
 from blueprints.quantities import amount, quantity
@@ -84,7 +84,7 @@ def _pod_group(placement: Placement, pods: list[Manifest]) -> Manifest:
     """Without this, Volcano gives each of a JobSet's Jobs a group of one, and there is no gang."""
     name = placement.job.name
     for pod in pods:
-        pod["metadata"].setdefault("annotations", {})["scheduling.k8s.io/group-name"] = name
+        pod["metadata"].setdefault("annotations", {})[GROUP_ANNOTATION] = name
     requests = pods[0]["spec"]["containers"][0]["resources"]["requests"]
     total = {
         resource: quantity(resource, (amount(resource, each) or 0) * placement.nodes)

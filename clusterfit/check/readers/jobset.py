@@ -1,5 +1,6 @@
 """JobSet."""
 
+from blueprints.cluster import EXCLUSIVE_ANNOTATION
 from clusterfit.check.defined import Defined
 from clusterfit.check.readers.batch import job_pods
 from clusterfit.check.readers.objects import Manifest
@@ -7,7 +8,6 @@ from clusterfit.check.readers.values import count, last_index, mapping, mappings
 from clusterfit.check.workload import DerivedName, PodSet, Workload
 from clusterfit.inputs.documents import Map
 
-_EXCLUSIVE_TOPOLOGY = "alpha.jobset.sigs.k8s.io/exclusive-topology"
 _POD_SUFFIX = "xxxxx"
 
 
@@ -30,8 +30,8 @@ def read_jobset(source: Manifest, defined: Defined) -> Workload:
 def _pods(job: Map, source: Manifest, defined: Defined) -> PodSet:
     name, template = word(job, "name"), mapping(job, "template")
     pods = job_pods(name, mapping(template, "spec"), source, defined, mode="Indexed")
-    exclusive = text(mapping(template, "metadata", "annotations"), _EXCLUSIVE_TOPOLOGY) or text(
-        mapping(source.body, "metadata", "annotations"), _EXCLUSIVE_TOPOLOGY
+    exclusive = text(mapping(template, "metadata", "annotations"), EXCLUSIVE_ANNOTATION) or text(
+        mapping(source.body, "metadata", "annotations"), EXCLUSIVE_ANNOTATION
     )
     published = mapping(source.spec, "network").get("enableDNSHostnames") is not False
     return pods._replace(

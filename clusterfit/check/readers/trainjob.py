@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from blueprints.cluster import VOLCANO_ANNOTATION
 from clusterfit.check.defined import Defined
 from clusterfit.check.findings import Unchecked
 from clusterfit.check.pods import Text
@@ -13,7 +14,6 @@ from clusterfit.check.workload import PodSet, Workload
 from clusterfit.inputs.documents import Map, Seq
 
 _STEP = "trainer.kubeflow.org/trainjob-ancestor-step"
-_QUEUE = "scheduling.volcano.sh/queue-name"
 _NODE = "node"
 _PORT = "29500"
 
@@ -43,8 +43,8 @@ def read_train_job(source: Manifest, defined: Defined) -> Workload:
         cooperative=True,
         launcher="mpi" if "mpi" in policy else None,
         processes_per_node=processes,
-        volcano_queue=annotations.get(_QUEUE),
-        queue_field=f"the annotation {_QUEUE}",
+        volcano_queue=annotations.get(VOLCANO_ANNOTATION),
+        queue_field=f"the annotation {VOLCANO_ANNOTATION}",
         makes_gang="volcano" in mapping(spec, "podGroupPolicy"),
         derived_names=workload.derived_names,
         own_claims=workload.own_claims | MPI_VOLUMES,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from blueprints.cluster import ClusterQueue
+from blueprints.cluster import KUEUE_LABEL, ClusterQueue
 from blueprints.faults import listed, nearest, quoted
 from blueprints.quantities import PODS, quantity
 from clusterfit.check.context import Context
@@ -10,7 +10,6 @@ from clusterfit.check.findings import Result, Rule, Unchecked
 from clusterfit.check.fit import is_extended
 from clusterfit.check.pods import is_unknown
 from clusterfit.check.queueing import (
-    KUEUE_LABEL,
     Gang,
     QueueUse,
     cluster_queues,

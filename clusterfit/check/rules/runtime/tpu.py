@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from blueprints import tpu_hardware as catalog
-from blueprints.cluster import Pool
+from blueprints.cluster import KUEUE_LABEL, Pool
 from blueprints.faults import listed, quoted
 from blueprints.quantities import TPU
 from blueprints.tpu_hardware import ACCELERATOR_LABEL, NODE_POOL_LABEL, TOPOLOGY_LABEL
@@ -18,7 +18,6 @@ from clusterfit.check.workload import PodSet, Workload
 
 _DYNAMIC_SLICE = "cloud.google.com/gke-tpu-slice-topology"
 _SUPPLY_LABELS = ("cloud.google.com/gke-queued", "cloud.google.com/compute-class")
-_QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 _HOST_LIST = "TPU_WORKER_HOSTNAMES"
 _WIRED_BY_HAND = (_HOST_LIST, "TPU_PROCESS_ADDRESSES", "TPU_PROCESS_BOUNDS", "TPU_HOST_BOUNDS")
 
@@ -72,7 +71,7 @@ def _selectors(
     labels = pools[0].labels if pools else {}
     wanted = " and ".join(f"{key}: {labels[key]}" if key in labels else key for key in missing)
     # Kueue adds its flavor's labels when it admits a job; whether that is soon enough is unproven.
-    queued = context.cluster.scheduler == "kueue" and _QUEUE_LABEL in workload.labels
+    queued = context.cluster.scheduler == "kueue" and KUEUE_LABEL in workload.labels
     yield (TPU_SHAPE.warning if queued else TPU_SHAPE.error)(
         line,
         f"GKE refuses a pod that requests {TPU} without selecting {' and '.join(missing)}",

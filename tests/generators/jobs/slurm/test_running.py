@@ -110,12 +110,12 @@ def test_clean_up_keeps_to_the_jobs_own_folder(nodes):
 
 def test_a_link_in_place_of_the_folder_is_not_followed(nodes):
     (nodes.home / "node-0/work").mkdir(parents=True)
-    (nodes.home / "node-0/work/kept").touch()
+    (nodes.home / "node-0/work" / "kept").touch()
     (nodes.disks[0] / f"clusterfit-{JOB_ID}").symlink_to(nodes.home)
     write_light(nodes, "true")
     status, log = nodes.run("job.sbatch")
     assert (status, "was not made by this job" in log) == (1, True)
-    assert (nodes.home / "node-0/work/kept").exists()
+    assert (nodes.home / "node-0/work" / "kept").exists()
 
 
 def test_nothing_is_removed_outside_a_job(nodes):
