@@ -44,7 +44,10 @@ def test_a_failure_leaves_the_earlier_files(tmp_path, failure):
     assert contents(tmp_path) == {"a": "1"}
 
 
-def test_ctrl_c_among_the_renames_waits_for_the_last(tmp_path, monkeypatch):
+def test_ctrl_c_among_the_renames_waits_for_the_last(tmp_path, monkeypatch, request):
+    # A run in the background inherits an ignored SIGINT.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     write(tmp_path, {"a": "1", "b": "1"})
     rename = Path.replace
 
