@@ -78,6 +78,8 @@ class Pool(NamedTuple):
     capacity: str = "on-demand"
     instance: "InstanceType | None" = None
     slice: Slice | None = None
+    neuron_ami: str | None = None
+    """The release of the AMI that brings its Neuron driver."""
 
     @property
     def chips(self) -> int:

@@ -18,6 +18,7 @@ from blueprints.jobs import Job
 from blueprints.kubernetes import KubernetesBlueprint, NodePools
 from blueprints.model import ByKind, Many
 from blueprints.names import DNS_LABEL_LIMIT, AwsRegion, DerivedName, duplicates, shaped
+from blueprints.neuron_driver import DEFAULT_AMI_RELEASE, NEWEST
 from blueprints.volumes import FsxScratch, FsxVolume, S3Volume
 
 SPARE_ADDRESSES = 4
@@ -55,13 +56,14 @@ class EksBlueprint(KubernetesBlueprint):
     )
     ami_release: (
         Annotated[
-            str, shaped(r"1\.\d\d\.\d+-\d{8}", "an AMI release", "write it like 1.35.0-20260120")
+            str, shaped(r"1\.\d\d\.\d+-\d{8}", "an AMI release", "write it like 1.35.6-20260625")
         ]
         | None
     ) = Field(
         default=None,
-        description="The release of the EKS AMI for every node. Left out, each node group keeps "
-        "the one that was newest when it was made.",
+        description="The release of the EKS AMI for every node. Left out, Trainium pools get the "
+        "last on which the examples' image starts, and other node groups keep the one that was "
+        "newest when they were made.",
     )
 
     def role_name(self, role: Role) -> str:
@@ -79,6 +81,12 @@ class EksBlueprint(KubernetesBlueprint):
         own = {declared.name: declared for declared in self.instance_types}
         return own.get(pool.instance_type) or instance_type(pool.instance_type)
 
+    @property
+    def pool_ami_release(self) -> str | None:
+        """That of the accelerator pools. None leaves it to EKS."""
+        defaults = DEFAULT_AMI_RELEASE if self.accelerator == "neuron" else {}
+        return self.ami_release or defaults.get(self.kubernetes_version)
+
     def _known_types(self) -> dict[str, str]:
         """For each type's name, its kind of accelerator."""
         catalog = {name: row[0] for name, row in CATALOG.items()}
@@ -89,11 +97,13 @@ class EksBlueprint(KubernetesBlueprint):
 
     def _node_pools(self) -> NodePools:
         known = self._known_types()
-        return {
-            pool.name: (pool.resolve(self.hardware(pool), self.region, self.volumes),)
+        ami = (self.pool_ami_release or NEWEST) if self.accelerator == "neuron" else None
+        pools = (
+            pool.resolve(self.hardware(pool), self.region, self.volumes)
             for pool in self.pools
             if known.get(pool.instance_type) == self.accelerator
-        }
+        )
+        return {pool.name: (pool._replace(neuron_ami=ami),) for pool in pools}
 
     def _system_pool(self) -> Pool:
         return system_pool(self.region, self.volumes)

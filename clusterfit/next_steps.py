@@ -1,11 +1,21 @@
-"""What to run after a synthesis."""
+"""What to know and to run after a synthesis."""
 
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 
+from blueprints.faults import quoted
+from blueprints.neuron_driver import mismatch
 from clusterfit.stacks import Stack, stack_files
 from generators.jobs.runbook import kubeconfig_command
 from generators.jobs.stack import RUNBOOK
+
+
+def warnings(stack: Stack) -> Iterator[str]:
+    for placed in stack.cluster.jobs:
+        if (found := mismatch(placed.job.image, placed.pool)) and found.fails != "perhaps":
+            job = quoted(placed.job.name)
+            yield f"{stack.file}: warning: job {job}: {found.cause}\n  fix: {found.fix}"
 
 
 def next_commands(stack: Stack, out: Path, engine: str) -> str:

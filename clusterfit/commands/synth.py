@@ -41,6 +41,8 @@ def synth(stacks: tuple[str, ...], out: Path | None, engine: str) -> None:
         root, loaded = project_root(), load_stacks(stacks)
         out = out or (Path("cdktf.out") if root == Path.cwd() else root / "cdktf.out")
         synthesize(loaded, out, root, engine, keep_others=bool(stacks))
-        from clusterfit.next_steps import next_commands
+        from clusterfit.next_steps import next_commands, warnings
 
+    for warning in (each for stack in loaded for each in warnings(stack)):
+        click.echo(warning, err=True)
     click.echo("\n\n".join(next_commands(stack, out, engine) for stack in loaded))

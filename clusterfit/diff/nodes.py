@@ -44,13 +44,14 @@ def makeups(
         pools = {pool.name: _tpu_pool(pool, blueprint.zone, shared) for pool in blueprint.pools}
     else:
         # Nodes keep their release when it is no longer named.
-        kept = earlier.ami_release if isinstance(earlier, EksBlueprint) else None
+        kept = earlier if isinstance(earlier, EksBlueprint) else blueprint
         shared = {
             "kubernetes_version": blueprint.kubernetes_version,
-            "ami_release": blueprint.ami_release or kept,
+            "ami_release": blueprint.ami_release or kept.ami_release,
             "tags": blueprint.tags,
         }
-        pools = {pool.name: _ec2_pool(pool, blueprint, shared) for pool in blueprint.pools}
+        own = {**shared, "ami_release": blueprint.pool_ami_release or kept.pool_ami_release}
+        pools = {pool.name: _ec2_pool(pool, blueprint, own) for pool in blueprint.pools}
     return {**pools, SYSTEM_POOL: Makeup({}, shared)}
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from blueprints.cluster import Cluster
 from blueprints.eks import EksBlueprint
+from blueprints.neuron_driver import mismatch
 from blueprints.placement import Placement
 from blueprints.tpu import TpuBlueprint
 from generators import overview
@@ -38,6 +39,7 @@ def runbook(
         kubectl_name=KUBECTL_NAME,
         job_label=JOB_LABEL,
         secret_commands=_secret_commands,
+        driver_mismatch=mismatch,
         steps=steps,
     )
 

@@ -7,6 +7,7 @@ blueprint = TrainiumBlueprint(
     name="trainium",
     region="us-west-2",
     kubernetes_version="1.35",
+    # The pools get an AMI whose Neuron driver suits the examples. `ami_release` sets another.
     # `clusterfit preflight trainium` says which zones offer the type, and whether quota allows it.
     pools=[Ec2Pool(name="trn1", instance_type="trn1.32xlarge", zone="usw2-az4", nodes=2)],
     # Each queue gets a namespace of its name.

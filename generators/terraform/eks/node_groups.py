@@ -61,6 +61,7 @@ class NodeGroups:
             self._network.system,
             [],
             ami_type="AL2023_x86_64_STANDARD",
+            release_version=self._blueprint.ami_release,
             instance_types=[ec2_pools.SYSTEM_INSTANCE_TYPE],
             scaling_config=_sizes(*[ec2_pools.SYSTEM_NODES] * 3),
             labels={POOL_LABEL: SYSTEM_POOL},
@@ -79,6 +80,7 @@ class NodeGroups:
             [self._network.subnet_of(pool)],
             [*after, *self._efa_rules],
             ami_type=_AMI_TYPES[hardware.accelerator],
+            release_version=self._blueprint.pool_ami_release,
             capacity_type=CAPACITY_TYPES[pool.capacity.kind],
             instance_types=None if block else [pool.instance_type],
             scaling_config=self._scaling(pool),
@@ -173,7 +175,6 @@ class NodeGroups:
             node_role_arn=self._role["arn"],
             subnet_ids=self._network.ids(*subnets),
             version=plane.cluster["version"],
-            release_version=self._blueprint.ami_release,
             launch_template={"id": template["id"], "version": template["latest_version"]},
             **fields,
         )

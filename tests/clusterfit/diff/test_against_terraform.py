@@ -185,9 +185,11 @@ def plan_gke(tmp_path_factory):
         ({"paused": True, "instance_types": own_type(efa_devices=0)}, {"in place", "replaced"}),
         ({"tags": {"team": "a"}}, {"rolled", "replaced"}),
         ({"kubernetes_version": "1.35"}, {"rolled"}),
+        ({"ami_release": "1.34.9-20260714"}, {"rolled"}),
+        ({"ami_release": "1.34.9-20260625"}, {"rolled", "in place"}),
         ({"network": AwsNetwork(cidr="10.8.0.0/16")}, {"replaced"}),
     ],
-    ids=["pools", "paused", "tags", "version", "network"],
+    ids=["pools", "paused", "tags", "version", "newer AMI", "the default AMI", "network"],
 )
 def test_eks(plan_eks, changes, seen):
     new = EKS.model_copy(update=changes)

@@ -34,6 +34,7 @@ RULES = (
     cache.CACHE_SHARED,
     cache.CACHE_TOO_LARGE,
     images.IMAGE_TOO_OLD,
+    images.NEURON_DRIVER,
     variables.VARIABLE_OBSOLETE,
     variables.VARIABLE_UNEXPANDED,
     xla.XLA_FLAG_UNKNOWN,

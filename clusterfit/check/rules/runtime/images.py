@@ -1,19 +1,18 @@
-"""Images whose tag shows software from before the chip that they are sent to."""
+"""Images whose tag shows software that does not suit the node's chip or driver."""
 
 import re
 from collections.abc import Iterator
 
+from blueprints.neuron_driver import mismatch, neuron_sdk
 from blueprints.quantities import GPU, TPU
 from clusterfit.check.context import Context
-from clusterfit.check.findings import Result, Rule
-from clusterfit.check.pods import Container
+from clusterfit.check.findings import Result, Rule, Unchecked
 from clusterfit.check.rules.runtime.hardware import pools_of
 from clusterfit.check.rules.runtime.processes import processes
 from clusterfit.check.workload import Workload
 
 Release = tuple[int, int]
 
-_SDK = re.compile(r"sdk-?(2)\.([0-9]{1,3})")
 _CUDA = re.compile(r"(?:cuda[-:]?|[-+:_]cu)(1[0-9])\.?([0-9])(?![0-9])")
 # The first release of the Neuron SDK or of CUDA for each family of instance types.
 _FIRST_RELEASE = {
@@ -27,22 +26,18 @@ _FIRST_RELEASE = {
 }
 
 
-def _release(pattern: re.Pattern[str], container: Container) -> Release | None:
-    found = pattern.search(container.image.value) if container.image else None
+def _cuda(image: str) -> Release | None:
+    found = _CUDA.search(image)
     return (int(found[1]), int(found[2])) if found else None
 
 
-def neuron_sdk(container: Container) -> Release | None:
-    return _release(_SDK, container)
-
-
-def _check(workload: Workload, context: Context) -> Iterator[Result]:
+def _too_old(workload: Workload, context: Context) -> Iterator[Result]:
     for process in processes(workload):
         image = process.container.image
         if image is None or process.accelerator in (None, TPU):
             continue
-        software, pattern = ("CUDA", _CUDA) if process.accelerator == GPU else ("Neuron", _SDK)
-        release = _release(pattern, process.container)
+        software, read = ("CUDA", _cuda) if process.accelerator == GPU else ("Neuron", neuron_sdk)
+        release = read(image.value)
         pools = pools_of(process, context) if release else []
         for machine in dict.fromkeys(pool.machine_type for pool in pools):
             first = _FIRST_RELEASE.get(machine.partition(".")[0])
@@ -56,11 +51,32 @@ def _check(workload: Workload, context: Context) -> Iterator[Result]:
                 )
 
 
+def _driver(workload: Workload, context: Context) -> Iterator[Result]:
+    for process in processes(workload):
+        if process.accelerator in (None, GPU, TPU) or not (image := process.container.image):
+            continue
+        # Every pool of a blueprint has the same AMI.
+        pools = pools_of(process, context)
+        if found := pools and mismatch(image.value, pools[0]):
+            if found.fails == "perhaps":
+                yield Unchecked(image.line, found.cause)
+            else:
+                report = NEURON_DRIVER.error if found.fails == "surely" else NEURON_DRIVER.warning
+                yield report(image.line, found.cause, found.fix)
+
+
 IMAGE_TOO_OLD = Rule(
     "image-too-old",
-    "The image's tag shows a Neuron SDK or CUDA release from before the pool's chip. The node's "
-    "driver comes with its AMI and is not compared.",
+    "The image's tag shows a Neuron SDK or CUDA release from before the pool's chip.",
     "Use a newer image.",
     "https://github.com/aws-neuron/aws-neuron-sdk/issues/655",
-    check=_check,
+    check=_too_old,
+)
+NEURON_DRIVER = Rule(
+    "neuron-driver",
+    "By AWS's release notes, the Neuron release in the image's tag does not start on the driver in "
+    "the pool's AMI. Nothing is said of a tag that shows no release, or against a snapshot.",
+    "Change the image or `ami_release`, so that both are of one Neuron release.",
+    "https://github.com/aws-neuron/aws-neuron-sdk/blob/master/release-notes/components/runtime.rst",
+    check=_driver,
 )

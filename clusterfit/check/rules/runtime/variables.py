@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from blueprints.neuron_driver import neuron_sdk
 from blueprints.quantities import EFA, NEURON, NEURON_CORE, TPU
 from clusterfit.check.context import Context
 from clusterfit.check.findings import Result, Rule
-from clusterfit.check.rules.runtime.images import neuron_sdk
 from clusterfit.check.rules.runtime.processes import Process, processes
 from clusterfit.check.workload import Workload
 
@@ -54,7 +54,8 @@ def _obsolete(workload: Workload, context: Context) -> Iterator[Result]:
                 each in process.container.requests for each in entry.resources
             ):
                 continue
-            sdk = neuron_sdk(process.container) if entry is _BF16 else None
+            image = process.container.image
+            sdk = neuron_sdk(image.value) if image and entry is _BF16 else None
             if word.raw not in ("", "0") and (sdk is None or sdk > _LAST_WITH_BF16):
                 fix = f"remove {name}{entry.instead}"
                 yield VARIABLE_OBSOLETE.warning(word.line, f"{name} {entry.reason}", fix)
