@@ -33,6 +33,8 @@ KUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 VOLCANO_ANNOTATION = "scheduling.volcano.sh/queue-name"
 GROUP_ANNOTATION = "scheduling.k8s.io/group-name"
 EXCLUSIVE_ANNOTATION = "alpha.jobset.sigs.k8s.io/exclusive-topology"
+KUEUE_TOTAL = "total."
+"""Put before a resource's name, it names the Kueue quota that counts it over all pools."""
 
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
 

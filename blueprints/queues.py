@@ -20,8 +20,7 @@ class Queue(Model):
     max_accelerators: int | None = Field(
         default=None,
         ge=1,
-        description="The most chips (never cores) that it may hold; under Kueue, in each pool. "
-        "Left out, all.",
+        description="The most chips (never cores) that it may hold in all pools. Left out, all.",
     )
     members: Many[Text] = Field(
         default=(),

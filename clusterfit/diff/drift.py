@@ -170,11 +170,9 @@ def _unlike_queue(
         # A cap above what the pools can hold is no cap.
         admits = min(found.limits.get(resource, total), total)
         expected = min(wanted.limits.get(resource, total), total)
-        # Kueue caps each flavor by itself, so their sum only bounds what it admits from above.
-        loose = found.scheduler == "kueue" and resource in found.limits
         if resource in uncovered:
             yield f"has no quota for {resource}"
-        elif admits < expected or (admits > expected and not loose):
+        elif admits != expected:
             yield f"admits {admits} {resource}, expected {expected}"
 
 

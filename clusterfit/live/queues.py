@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from blueprints.cluster import KUEUE_TOTAL
 from clusterfit.live.format import LiveQueue, amounts, quantities
 from clusterfit.live.kubectl import Object
 
@@ -77,4 +78,8 @@ def _quotas(spec: Object) -> dict[str, int]:
                 totals.update(amounts({resource: quota["borrowingLimit"]}))
             elif borrows:
                 endless.add(resource)
-    return {resource: total for resource, total in totals.items() if resource not in endless}
+    limits: dict[str, int] = {}
+    for name in totals.keys() - endless:
+        resource = name.removeprefix(KUEUE_TOTAL)
+        limits[resource] = min(totals[name], limits.get(resource, totals[name]))
+    return limits

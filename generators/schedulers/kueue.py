@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from blueprints.cluster import (
     INSTANCE_TYPE_LABEL,
     KUEUE_LABEL,
+    KUEUE_TOTAL,
     POOL_LABEL,
     Cluster,
     ClusterQueue,
@@ -59,6 +60,7 @@ _FLAVOR_LABELS = (
     ACCELERATOR_LABEL,
     TOPOLOGY_LABEL,
 )
+_ALL_POOLS = "clusterfit.all-pools"
 
 
 def chart_values(cluster: Cluster, image_mirror: str | None) -> Manifest:
@@ -67,10 +69,31 @@ def chart_values(cluster: Cluster, image_mirror: str | None) -> Manifest:
         "tag": f"v{CHART.version}",
         "pullPolicy": "IfNotPresent",
     }
+    twins = [
+        {"input": name, "strategy": "Retain", "outputs": {KUEUE_TOTAL + name: "1"}}
+        for name in _totals(cluster)
+    ]
+    config = _CONFIG | ({"resources": {"transformations": twins}} if twins else {})
     return {
         "controllerManager": {"manager": {"image": image}, "nodeSelector": ON_SYSTEM_POOL},
-        "managerConfig": {"controllerManagerConfigYaml": json.dumps(_CONFIG)},
+        "managerConfig": {"controllerManagerConfigYaml": json.dumps(config)},
     }
+
+
+def _totals(cluster: Cluster) -> dict[str, int]:
+    """All there is of each capped resource that several pools offer. Kueue caps each flavor by
+    itself, so it is told to count these a second time, in a flavor that stands for all pools."""
+    capped = {name for queue in cluster.declared_queues for name in queue.limits or ()}
+    pools = cluster.accelerator_pools
+    return {
+        name: _total(name, pools)
+        for name in sorted(capped)
+        if len({pool.declared for pool in pools if pool.room(name)}) > 1
+    }
+
+
+def _total(resource: str, pools: Sequence[Pool]) -> int:
+    return sum(max(pool.room(resource), 0) * pool.most_nodes for pool in pools)
 
 
 def queue_objects(cluster: Cluster) -> list[Manifest]:
@@ -86,13 +109,25 @@ def queue_objects(cluster: Cluster) -> list[Manifest]:
         for flavor, pools in flavors.items()
     }
     objects = [_flavor(pools[0]) for pools in flavors.values()]
+    if totals := _totals(cluster):
+        objects.append(manifest(_API, "ResourceFlavor", _ALL_POOLS))
     for index, queue in enumerate(queues):
         shares = [
             {"name": flavor, "resources": [each[index] for each in by_resource]}
             for flavor, by_resource in quotas.items()
         ]
-        objects += _queue(cluster, queue, {"coveredResources": resources, "flavors": shares})
+        groups = [{"coveredResources": resources, "flavors": shares}]
+        objects += _queue(cluster, queue, groups + ([_over_all(queue, totals)] if totals else []))
     return objects
+
+
+def _over_all(queue: ClusterQueue, totals: dict[str, int]) -> Manifest:
+    most = {KUEUE_TOTAL + name: (queue.limits or totals)[name] for name in totals}
+    quotas = [
+        {"name": name, "nominalQuota": str(cap), "borrowingLimit": "0"}
+        for name, cap in most.items()
+    ]
+    return {"coveredResources": list(most), "flavors": [{"name": _ALL_POOLS, "resources": quotas}]}
 
 
 def _flavor(pool: Pool) -> Manifest:
@@ -100,11 +135,11 @@ def _flavor(pool: Pool) -> Manifest:
     return manifest(_API, "ResourceFlavor", pool.declared, spec={"nodeLabels": labels})
 
 
-def _queue(cluster: Cluster, queue: ClusterQueue, group: Manifest) -> list[Manifest]:
+def _queue(cluster: Cluster, queue: ClusterQueue, groups: list[Manifest]) -> list[Manifest]:
     spec = {
         "cohortName": cluster.name,
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": queue.namespace}},
-        "resourceGroups": [group],
+        "resourceGroups": groups,
     }
     return [
         manifest(_API, "ClusterQueue", queue.name, spec=spec),
@@ -116,7 +151,7 @@ def _queue(cluster: Cluster, queue: ClusterQueue, group: Manifest) -> list[Manif
 
 def _quotas(resource: str, pools: list[Pool], queues: Sequence[ClusterQueue]) -> list[Manifest]:
     """Each queue's share of one resource. A queue may borrow idle quota, up to its cap."""
-    total = sum(max(pool.room(resource), 0) * pool.most_nodes for pool in pools)
+    total = _total(resource, pools)
     caps = [(queue.limits or {}).get(resource) for queue in queues]
     shares = _split(total, [queue.weight for queue in queues], caps)
     quotas = [{"name": resource, "nominalQuota": quantity(resource, share)} for share in shares]

@@ -7,15 +7,18 @@ from hypothesis import strategies as st
 
 from blueprints import Ec2Pool, P5Blueprint, Queue
 from blueprints.quantities import amount
+from clusterfit.live.queues import kueue_queues
 from generators.schedulers import kueue, volcano
 from generators.terraform.kubectl import AWAIT_WEBHOOK, step
 from tests.rig.kube import ApiError
 from tests.rig.tools import free_port, require, run, wait_for
 
+QUEUE_KINDS = ("LocalQueue", "ClusterQueue")
 
-def cluster(queues, scheduler="kueue", **size):
+
+def cluster(queues, scheduler="kueue", names=("h100",), **size):
     size = size or {"nodes": 4}
-    pools = [Ec2Pool(name="h100", instance_type="p5.48xlarge", zone="use2-az1", **size)]
+    pools = [Ec2Pool(name=n, instance_type="p5.48xlarge", zone="use2-az1", **size) for n in names]
     place = {"name": "lab", "region": "us-east-2", "kubernetes_version": "1.35"}
     return P5Blueprint(**place, pools=pools, queues=queues, scheduler=scheduler, jobs=[]).resolve()
 
@@ -49,6 +52,23 @@ def test_the_system_pool_adds_nothing_to_a_kueue_cap():
     (group,) = objects[-2]["spec"]["resourceGroups"]
     gpus = {"name": "nvidia.com/gpu", "nominalQuota": "0", "borrowingLimit": "0"}
     assert gpus in group["flavors"][0]["resources"]
+
+
+@pytest.mark.parametrize("names", [["one"], ["one", "two"]])
+def test_a_kueue_cap_holds_for_all_pools_together(kube, names):
+    facts = cluster([Queue(name="a", max_accelerators=16), Queue(name="b")], names=names)
+    made = kube.dry_run(kueue.queue_objects(facts))
+    local, backing = ([one for one in made if one["kind"] == kind] for kind in QUEUE_KINDS)
+    capped, free = (queue.limits.get("nvidia.com/gpu") for queue in kueue_queues(local, backing))
+    assert capped == "16"
+    assert free in (None, "64")
+    values = kueue.chart_values(facts, None)
+    config = json.loads(values["managerConfig"]["controllerManagerConfigYaml"])
+    changes = config.get("resources", {}).get("transformations", [])
+    counted = {name for change in changes for name in change["outputs"]}
+    for queue in backing:
+        further = queue["spec"]["resourceGroups"][1:]
+        assert {name for group in further for name in group["coveredResources"]} == counted
 
 
 def test_kueue_covers_cpu_and_memory_at_the_pools_largest_size():
