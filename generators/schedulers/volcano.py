@@ -23,9 +23,11 @@ CHART = Chart(
 PROBE = manifest(_API, "Queue", "clusterfit.probe", spec={"weight": 1})
 PYTORCH_OPERATOR_FLAGS = ["--gang-scheduler-name=volcano"]
 
-# The default `enqueue` action and `overcommit` plugin hold a job's pods back until the nodes for
-# them exist, so an autoscaler would never see the demand.
-_AUTOSCALING_CONFIG = {
+# Volcano's default leaves nodes idle in two ways. Its `enqueue` action holds a job's pods back by
+# the totals of all pools, which hides them from an idle pool and from an autoscaler. And
+# `proportion` keeps each waiting queue to its share, so two gangs that are larger than their shares
+# wait for each other for ever. Here it only orders the queues, and `capacity` keeps their caps.
+_CONFIG = {
     "actions": "allocate, backfill",
     "tiers": [
         {
@@ -38,7 +40,11 @@ _AUTOSCALING_CONFIG = {
         {
             "plugins": [
                 {"name": "drf", "enablePreemptable": False},
-                *({"name": name} for name in ("predicates", "proportion", "nodeorder", "binpack")),
+                {"name": "predicates"},
+                {"name": "proportion", "enabledAllocatable": False, "enabledOverused": False},
+                {"name": "capacity", "enableQueueOrder": False},
+                {"name": "nodeorder"},
+                {"name": "binpack"},
             ]
         },
     ],
@@ -46,9 +52,7 @@ _AUTOSCALING_CONFIG = {
 
 
 def chart_values(cluster: Cluster, image_mirror: str | None) -> Manifest:
-    custom: Manifest = {"default_ns": ON_SYSTEM_POOL}
-    if cluster.autoscaled:
-        custom["scheduler_config_override"] = json.dumps(_AUTOSCALING_CONFIG)
+    custom = {"default_ns": ON_SYSTEM_POOL, "scheduler_config_override": json.dumps(_CONFIG)}
     basic = {
         "image_registry": mirrored("docker.io", image_mirror),
         "image_pull_policy": "IfNotPresent",

@@ -91,13 +91,14 @@ def test_volcanos_own_queue_is_never_managed():
     assert queue["spec"] == {"weight": 1, "capability": {"nvidia.com/gpu": "8"}}
 
 
-def test_volcano_hides_no_demand_from_an_autoscaler():
-    fixed = volcano.chart_values(cluster([], "volcano"), None)["custom"]
-    scaled = volcano.chart_values(cluster([], "volcano", min_nodes=0, max_nodes=2), None)["custom"]
-    assert "scheduler_config_override" not in fixed
-    assert "gang" in scaled["scheduler_config_override"]
-    assert "enqueue" not in scaled["scheduler_config_override"]
-    assert "overcommit" not in scaled["scheduler_config_override"]
+@pytest.mark.parametrize("size", [{"nodes": 2}, {"min_nodes": 0, "max_nodes": 2}])
+def test_volcano_holds_a_gang_back_only_for_want_of_nodes_or_at_its_cap(size):
+    custom = volcano.chart_values(cluster([], "volcano", **size), None)["custom"]
+    config = json.loads(custom["scheduler_config_override"])
+    plugins = {one.pop("name"): one for tier in config["tiers"] for one in tier["plugins"]}
+    assert "enqueue" not in config["actions"]
+    assert {"gang", "capacity"} <= plugins.keys()
+    assert plugins["proportion"] == {"enabledAllocatable": False, "enabledOverused": False}
 
 
 def test_the_wait_outlasts_a_webhook_that_does_not_answer_yet(fresh_kube, tmp_path):
