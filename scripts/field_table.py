@@ -2,9 +2,10 @@
 
 Usage: python scripts/field_table.py CRD_FOLDER > clusterfit/check/fields.json
 
-The table keeps only the names and types of fields. A type is `string`, `integer`, `number`,
-`boolean`, `int-or-string`, `quantity`, `any`, `[TYPE]` for a list, `{TYPE}` for a map, or the
-name of another entry. A leading `!` marks a required field.
+The table keeps only the names and types of fields. A type is `string`, `integer`, `count` (never
+negative), `number`, `boolean`, `int-or-string`, `quantity`, `any`, `A|B` for a choice of words,
+`[TYPE]` for a list, `{TYPE}` for a map, or the name of another entry. A leading `!` marks a
+required field.
 """
 
 import json
@@ -28,6 +29,8 @@ NAMED = {
 }
 # The schema requires these, but a webhook fills them in before it is applied.
 DEFAULTED = {"rules": {"name"}}
+# The schemas give these no minimum, but the API server or the operator takes no negative one.
+COUNTS = {"replicas", "parallelism", "completions", "backoffLimit"}
 Schema = dict[str, Any]
 
 
@@ -42,6 +45,10 @@ class Table:
             return "Metadata"
         if schema["type"] == "array":
             return f"[{self.type_of(schema['items'], name)}]"
+        if "enum" in schema:
+            return "|".join(schema["enum"])
+        if schema["type"] == "integer" and ("minimum" in schema or name in COUNTS):
+            return "count"
         if schema["type"] != "object":
             return str(schema["type"])
         if "additionalProperties" in schema:

@@ -14,7 +14,7 @@ OTHERS = "*"
 OBJECT = "object with "
 _OPEN = {OTHERS: "any"}
 _CONTROLLER = {
-    "replicas": "integer",
+    "replicas": "count",
     "selector": "!any",
     "template": "!PodTemplate",
     "minReadySeconds": "integer",
@@ -56,8 +56,8 @@ _WRITTEN: dict[str, Fields] = {
         "ordinals": "any",
         "persistentVolumeClaimRetentionPolicy": "any",
     },
-    "MPIJobSpec": {**_OPEN, "mpiReplicaSpecs": "!{Replicas}", "slotsPerWorker": "integer"},
-    "Replicas": {"replicas": "integer", "restartPolicy": "string", "template": "!PodTemplate"},
+    "MPIJobSpec": {**_OPEN, "mpiReplicaSpecs": "!{Replicas}", "slotsPerWorker": "count"},
+    "Replicas": {"replicas": "count", "restartPolicy": "string", "template": "!PodTemplate"},
     "TrainJobSpec": {**_OPEN, "runtimeRef": "!any", "trainer": "Trainer"},
     "Trainer": {
         **_OPEN,
@@ -65,7 +65,7 @@ _WRITTEN: dict[str, Fields] = {
         "command": "[string]",
         "args": "[string]",
         "env": "[env]",
-        "numNodes": "integer",
+        "numNodes": "count",
         "numProcPerNode": "int-or-string",
         "resourcesPerNode": "resources",
     },
@@ -78,14 +78,14 @@ _WRITTEN: dict[str, Fields] = {
     "RayClusterSpec": {**_OPEN, "headGroupSpec": "!RayGroup", "workerGroupSpecs": "[RayGroup]"},
     "RayGroup": {
         **_OPEN,
-        **dict.fromkeys(("replicas", "minReplicas", "maxReplicas", "numOfHosts"), "integer"),
+        **dict.fromkeys(("replicas", "minReplicas", "maxReplicas", "numOfHosts"), "count"),
         "rayStartParams": "{string}",
         "template": "!PodTemplate",
     },
-    "LwsSpec": {**_OPEN, "replicas": "integer", "leaderWorkerTemplate": "!LwsGroup"},
+    "LwsSpec": {**_OPEN, "replicas": "count", "leaderWorkerTemplate": "!LwsGroup"},
     "LwsGroup": {
         **_OPEN,
-        "size": "integer",
+        "size": "count",
         "leaderTemplate": "PodTemplate",
         "workerTemplate": "!PodTemplate",
     },

@@ -28,6 +28,7 @@ FIELD_INVALID = Rule(
 _SCALARS: dict[str, tuple[tuple[type, ...], str]] = {
     "string": ((str,), "text"),
     "integer": ((int,), "a whole number"),
+    "count": ((int,), "a whole number"),
     "number": ((int, float), "a number"),
     "boolean": ((bool,), "true or false"),
     "int-or-string": ((int, str), "a whole number or text"),
@@ -60,8 +61,12 @@ class FieldCheck:
         if wanted in _SCALARS:
             if type(value) not in _SCALARS[wanted][0]:
                 self._scalar(value, wanted, name, line)
+            elif wanted == "count" and value < 0:
+                self._invalid(line, f"{name} is {value}, which is negative", "write 0 or more")
         elif wanted == "quantity":
             self._quantity(value, name, line)
+        elif "|" in wanted and wanted[0] not in "[{":
+            self._choice(value, tuple(wanted.split("|")), name, line)
         elif not isinstance(value, Seq if wanted[0] == "[" else Map):
             self._not_a_collection(value, wanted, name, line)
         elif isinstance(value, Seq):
@@ -120,13 +125,19 @@ class FieldCheck:
     def _scalar(self, value: Any, wanted: str, name: str, line: int) -> None:
         if isinstance(value, str) and (wanted == "string" or is_unknown(value)):
             return
-        if type(value) is float and value.is_integer() and wanted in ("integer", "int-or-string"):
+        if type(value) is float and value.is_integer() and int in _SCALARS[wanted][0]:
             return
         if wanted == "string" and not isinstance(value, Map | Seq):
             fix = "put the value in quotes"
         else:
             fix = f"write {_SCALARS[wanted][1]}" + ", with no quotes" * isinstance(value, str)
         self._invalid(line, f"{name} has {_described(value)}, not {_SCALARS[wanted][1]}", fix)
+
+    def _choice(self, value: Any, choices: tuple[str, ...], name: str, line: int) -> None:
+        if not isinstance(value, str):
+            self._invalid(line, f"{name} has {_described(value)}", choose_from("", choices))
+        elif value:
+            self.results += one_of(f"a value for {name}", value, choices, line)
 
     def _quantity(self, value: Any, name: str, line: int) -> None:
         if isinstance(value, str) and is_unknown(value):

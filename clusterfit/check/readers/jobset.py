@@ -3,6 +3,7 @@
 from blueprints.cluster import EXCLUSIVE_ANNOTATION
 from clusterfit.check.defined import Defined
 from clusterfit.check.readers.batch import job_pods
+from clusterfit.check.readers.jobset_refusals import refusals
 from clusterfit.check.readers.objects import Manifest
 from clusterfit.check.readers.values import count, last_index, mapping, mappings, text, word
 from clusterfit.check.workload import DerivedName, PodSet, Workload
@@ -24,6 +25,7 @@ def read_jobset(source: Manifest, defined: Defined) -> Workload:
         cooperative=True,
         derived_names=(*(_longest_name(name, pods) for pods in pod_sets), *_coordinator(source)),
         own_claims=frozenset(claims),
+        notes=tuple(refusals(spec, pod_sets)),
     )
 
 

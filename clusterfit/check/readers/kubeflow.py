@@ -38,7 +38,7 @@ def read_pytorch_job(source: Manifest, defined: Defined) -> Workload:
         least = 1 if elastic[0] is None else elastic[0]
         roles = [role._replace(minimum=least) if role.name == "worker" else role for role in roles]
     return _kubeflow_job(source, [role._replace(injected=injected) for role in roles])._replace(
-        elastic=elastic, processes_per_node=processes, notes=tuple(_refusals(roles))
+        elastic=elastic, processes_per_node=processes, notes=tuple(_refusals(spec, roles))
     )
 
 
@@ -57,11 +57,16 @@ def read_mpi_job(source: Manifest, defined: Defined) -> Workload:
     )
 
 
-def _refusals(roles: list[PodSet]) -> Iterator[Finding]:
+def _refusals(spec: Map, roles: list[PodSet]) -> Iterator[Finding]:
+    specs = mapping(spec, "pytorchReplicaSpecs")
+    for name in specs:
+        if name not in ("Master", "Worker") and not is_unknown(name):
+            message = f"a PyTorchJob has no role {quoted(name)}, only Master and Worker"
+            yield FIELD_INVALID.error(specs.line_of(name), message, "name it Master or Worker")
+    if text(spec, "nprocPerNode") and (old := text(mapping(spec, "elasticPolicy"), "nProcPerNode")):
+        message = "the operator refuses elasticPolicy.nProcPerNode beside spec.nprocPerNode"
+        yield FIELD_INVALID.error(old.line, message, "remove elasticPolicy.nProcPerNode")
     for role in roles:
-        if role.name not in ("master", "worker"):
-            message = f"a PyTorchJob has no role {quoted(role.name)}, only Master and Worker"
-            yield FIELD_INVALID.error(role.copies.line, message, "name it Master or Worker")
         if role.name == "master" and role.total not in (None, 1):
             message = f"Master has {role.total} replicas, and must have 1"
             yield FIELD_INVALID.error(role.count.line, message, "move the others to Worker")

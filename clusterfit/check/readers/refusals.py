@@ -1,18 +1,21 @@
-"""What the API server refuses in a Job, a Deployment or a StatefulSet, beyond its pods' form."""
+"""What the API server refuses in a Job, a Deployment or a StatefulSet, beyond its pods' form.
 
-from collections.abc import Iterator
+The operators' webhooks share two of these refusals.
+"""
 
-from blueprints.faults import quoted
+from collections.abc import Collection, Iterator
+
+from blueprints.faults import choose_from, quoted
 from clusterfit.check.fields import FIELD_INVALID, one_of
 from clusterfit.check.findings import Finding
-from clusterfit.check.pods import Pod, is_unknown
+from clusterfit.check.pods import Pod, Text, is_unknown
 from clusterfit.check.readers.values import count, mapping, text, text_map, word
 from clusterfit.inputs.documents import Map
 
 
 def job_refusals(spec: Map, pod: Pod) -> Iterator[Finding]:
     if pod.containers:
-        yield from _restart_refusal(pod, ("Never", "OnFailure"))
+        yield from restart_refusal(pod, ("Never", "OnFailure"))
     mode = word(spec, "completionMode", "NonIndexed")
     line = spec.line_of("completionMode")
     yield from one_of("a completion mode", mode, ("Indexed", "NonIndexed"), line)
@@ -23,7 +26,7 @@ def job_refusals(spec: Map, pod: Pod) -> Iterator[Finding]:
 
 
 def controller_refusals(spec: Map, pod: Pod) -> Iterator[Finding]:
-    yield from _restart_refusal(pod, ("Always",))
+    yield from restart_refusal(pod, ("Always",))
     selector = text_map(mapping(spec, "selector"), "matchLabels")
     if not pod.source or any(map(is_unknown, (*selector, *pod.labels))):
         return
@@ -35,10 +38,18 @@ def controller_refusals(spec: Map, pod: Pod) -> Iterator[Finding]:
             yield FIELD_INVALID.error(wanted.line, message, fix)
 
 
-def _restart_refusal(pod: Pod, allowed: tuple[str, ...]) -> Iterator[Finding]:
+def restart_refusal(pod: Pod, allowed: tuple[str, ...]) -> Iterator[Finding]:
     policy = word(pod.source, "restartPolicy", "Always")
     if policy not in allowed and not is_unknown(policy):
-        default = ", which is the default and" if policy == "Always" else ","
+        default = ", which is the default and" if not text(pod.source, "restartPolicy") else ","
         message = f"restartPolicy is {policy[:80]}{default} which this kind does not allow"
         fix = f"set restartPolicy to {' or '.join(allowed)}"
         yield FIELD_INVALID.error(pod.source.line_of("restartPolicy"), message, fix)
+
+
+def named(what: str, name: Text | None, names: Collection[str]) -> Iterator[Finding]:
+    """Refuses a reference to a part that the job does not have."""
+    if name is None or name.value in names or any(map(is_unknown, (name.value, *names))):
+        return
+    fix = choose_from(name.value, names) if names else "remove it"
+    yield FIELD_INVALID.error(name.line, f"{quoted(name.value[:80])} is not {what}", fix)

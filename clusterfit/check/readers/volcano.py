@@ -1,11 +1,8 @@
 """Volcano's Job, with the names and variables that its plugins provide."""
 
 import re
-from collections.abc import Iterator
 
 from clusterfit.check.defined import Defined
-from clusterfit.check.fields import FIELD_INVALID, one_of
-from clusterfit.check.findings import Finding
 from clusterfit.check.pods import Count, Mount, Pod, Text, Volume
 from clusterfit.check.readers.objects import Manifest
 from clusterfit.check.readers.pod import read_pod
@@ -19,10 +16,10 @@ from clusterfit.check.readers.values import (
     texts,
     word,
 )
+from clusterfit.check.readers.volcano_refusals import refusals
 from clusterfit.check.workload import DerivedName, PodSet, Workload, total_pods
 from clusterfit.inputs.documents import Map
 
-_PLUGINS = ("env", "hcclrank", "mpi", "pytorch", "ray", "ssh", "svc", "tensorflow")
 _PLUGINS_THAT_ADD_SVC = frozenset({"svc", "pytorch", "mpi", "tensorflow", "ray"})
 _LONGEST_HOST_LIST = 64
 _JOB_VOLUME = "job-volume"
@@ -52,22 +49,8 @@ def read_volcano_job(source: Manifest, defined: Defined) -> Workload:
         gang_minimum=optional_count(spec, "minAvailable") if spec.get("minAvailable") else None,
         priority_class=text(spec, "priorityClassName"),
         derived_names=tuple(names),
-        notes=tuple(_refusals(spec, tasks)),
+        notes=tuple(refusals(spec, tasks)),
     )
-
-
-def _refusals(spec: Map, tasks: list[PodSet]) -> Iterator[Finding]:
-    """What Volcano's webhook refuses, by its admit_job.go at 1.15."""
-    if not spec.get("tasks"):
-        yield FIELD_INVALID.error(spec.line_of("tasks"), "the job has no task", "add spec.tasks")
-    plugins = mapping(spec, "plugins")
-    for name in plugins:
-        yield from one_of("a plugin of Volcano", name, _PLUGINS, plugins.line_of(name))
-    for task, source in zip(tasks, mappings(spec, "tasks"), strict=True):
-        if task.total is not None and (task.minimum or 0) > task.total:
-            message = f"the task's minAvailable is {task.minimum}, above its {task.total} replicas"
-            fix = f"set minAvailable to at most {task.total}"
-            yield FIELD_INVALID.error(source.line_of("minAvailable"), message, fix)
 
 
 def read_pod_group(source: Manifest, _: Defined) -> Workload:

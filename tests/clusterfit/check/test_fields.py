@@ -129,24 +129,6 @@ def test_other_kinds(kube, job, fix):
         kube.dry_run(job)
 
 
-TASK = {"name": "worker", "replicas": 1, "template": template()}
-
-
-@pytest.mark.parametrize(
-    ("spec", "fixes"),
-    [
-        ({"tasks": [TASK | {"minAvailable": 1}], "plugins": {"svc": []}}, []),
-        ({"tasks": []}, ["add spec.tasks"]),
-        ({"plugins": {"pytorh": []}}, ['write "pytorch"']),
-        ({"tasks": [TASK, TASK]}, ["give each a name of its own"]),
-        ({"tasks": [TASK | {"minAvailable": 2}]}, ["set minAvailable to at most 1"]),
-    ],
-)
-def test_what_volcanos_webhook_refuses(spec, fixes):
-    errors = check(changed(kinds.volcano_job(1, template()), **spec)).errors
-    assert [each.fix for each in errors if each.rule == "field-invalid"] == fixes
-
-
 def test_quantities_are_read_as_the_api_server_reads_them(kube):
     dice = random.Random(1)
     numbers = [
