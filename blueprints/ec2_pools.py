@@ -222,6 +222,6 @@ def _platform_labels(group: str, instance_type: str, region: str, capacity: str)
         "failure-domain.beta.kubernetes.io/region": region,
         "kubernetes.io/arch": "amd64",
         "kubernetes.io/os": "linux",
-        "eks.amazonaws.com/nodegroup": group,
-        "eks.amazonaws.com/capacityType": CAPACITY_TYPES[capacity],
+        facts.EKS_GROUP_LABEL: group,
+        facts.EKS_CAPACITY_LABEL: CAPACITY_TYPES[capacity],
     }

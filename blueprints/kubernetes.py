@@ -205,15 +205,25 @@ class KubernetesBlueprint(Model):
             )
         if not kueue and all(queue.name != VOLCANO_DEFAULT_QUEUE for queue in self.queues):
             yield ClusterQueue(VOLCANO_DEFAULT_QUEUE, self.scheduler)
-        for namespace, name in namespaced(self.existing.queues):
+        own = {queue.name: queue.job_namespace for queue in self.queues}
+        for namespace, name in dict.fromkeys(namespaced(self.existing.queues)):
             scope = None if namespace == facts.ANY_NAMESPACE else namespace
-            yield ClusterQueue(name, self.scheduler, scope, limits=None)
+            # Volcano's queues belong to the whole cluster, and Kueue's to a namespace.
+            made = own.get(name) == namespace if kueue else name in (*own, VOLCANO_DEFAULT_QUEUE)
+            if not made:
+                yield ClusterQueue(name, self.scheduler, scope, limits=None)
 
     def _claims(self) -> Iterator[Claim]:
-        for volume in self.volumes:
-            for namespace in self.namespaces_of(volume):
-                yield Claim(namespace, volume.name, volume.kind, True, volume.read_only)
-        yield from (Claim(*claim) for claim in namespaced(self.existing.claims))
+        claims = {
+            (namespace, volume.name): Claim(
+                namespace, volume.name, volume.kind, True, volume.read_only
+            )
+            for volume in self.volumes
+            for namespace in self.namespaces_of(volume)
+        }
+        for place in namespaced(self.existing.claims):
+            claims.setdefault(place, Claim(*place))
+        yield from claims.values()
 
     def namespaces_of(self, volume: Volume | None = None) -> list[str]:
         """The queues' namespaces: all of them, or those that get a volume's claim."""

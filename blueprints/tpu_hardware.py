@@ -16,6 +16,7 @@ from blueprints.cluster import Slice
 ACCELERATOR_LABEL = "cloud.google.com/gke-tpu-accelerator"
 TOPOLOGY_LABEL = "cloud.google.com/gke-tpu-topology"
 NODE_POOL_LABEL = "cloud.google.com/gke-nodepool"
+PROVISIONING_LABEL = "cloud.google.com/gke-provisioning"
 SPOT_LABEL = "cloud.google.com/gke-spot"
 RESERVATION_LABEL = "cloud.google.com/reservation-name"
 POLICY_LABEL = "cloud.google.com/placement-policy-name"

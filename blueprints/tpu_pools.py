@@ -113,7 +113,7 @@ class TpuPool(Model):
         if policy := self.policy_name(cluster):
             labels[hardware.POLICY_LABEL] = policy
         if isinstance(self.capacity, Spot):
-            labels |= {hardware.SPOT_LABEL: "true", "cloud.google.com/gke-provisioning": "spot"}
+            labels |= {hardware.SPOT_LABEL: "true", hardware.PROVISIONING_LABEL: "spot"}
         if isinstance(self.capacity, Reservation):
             labels[hardware.RESERVATION_LABEL] = self.capacity.id.rpartition("/")[2]
             labels["cloud.google.com/reservation-affinity"] = "specific"
@@ -244,7 +244,7 @@ def _platform_labels(node_pool: str, machine_type: str, zone: str) -> dict[str, 
         "cloud.google.com/machine-family": machine_type.partition("-")[0],
         "cloud.google.com/gke-container-runtime": "containerd",
         "cloud.google.com/gke-os-distribution": "cos",
-        "cloud.google.com/gke-provisioning": "standard",
+        hardware.PROVISIONING_LABEL: "standard",
         "iam.gke.io/gke-metadata-server-enabled": "true",
         "topology.gke.io/zone": zone,
     }

@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from blueprints import tpu_hardware
 from blueprints.cluster import (
+    EKS_CAPACITY_LABEL,
     Claim,
     Cluster,
     ClusterQueue,
@@ -25,9 +26,9 @@ from blueprints.quantities import GPU, NEURON, TPU, amount, quantity
 
 SCHEMA_VERSION = 1
 CAPACITY_LABELS = (
-    "eks.amazonaws.com/capacityType",
+    EKS_CAPACITY_LABEL,
     "karpenter.sh/capacity-type",
-    "cloud.google.com/gke-provisioning",
+    tpu_hardware.PROVISIONING_LABEL,
 )
 _OTHER_ACCELERATORS = re.compile(r".*/(v?gpu|npu|gaudi|neurondevice|ascend.*)|gpu\..*/.*", re.I)
 

@@ -3,7 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
-from blueprints.cluster import HOSTNAME_LABEL, INSTANCE_TYPE_LABEL, POOL_LABEL, NodeTaint
+from blueprints.cluster import (
+    EKS_GROUP_LABEL,
+    HOSTNAME_LABEL,
+    INSTANCE_TYPE_LABEL,
+    POOL_LABEL,
+    NodeTaint,
+)
 from blueprints.quantities import CPU
 from blueprints.tpu_hardware import NODE_POOL_LABEL, TOPOLOGY_LABEL
 from clusterfit.live.format import CAPACITY_LABELS, LivePool, LiveTaint, amounts, quantities
@@ -12,7 +18,7 @@ from clusterfit.live.kubectl import Object
 _GROUP_LABELS = (
     NODE_POOL_LABEL,
     POOL_LABEL,
-    "eks.amazonaws.com/nodegroup",
+    EKS_GROUP_LABEL,
     "alpha.eksctl.io/nodegroup-name",
     "karpenter.sh/nodepool",
     "sagemaker.amazonaws.com/instance-group-name",

@@ -65,3 +65,12 @@ def test_quantities(resource, text, number):
     assert amount(resource, text) == number
     if number:
         assert amount(resource, quantity(resource, number)) == number
+
+
+@pytest.mark.parametrize(("scheduler", "count"), [("volcano", 1), ("kueue", 2)])
+def test_what_is_both_declared_and_existing_counts_once(scheduler, count):
+    existing = Existing(queues=["training/training", "other/training"], claims=["training/fast"])
+    volumes = [FsxScratch(name="fast", size_gib=1200)]
+    cluster = resolved(scheduler=scheduler, existing=existing, volumes=volumes)
+    assert [queue.name for queue in cluster.queues].count("training") == count
+    assert [claim.kind for claim in cluster.claims] == ["fsx-scratch"]

@@ -6,7 +6,7 @@ import random
 import pytest
 import yaml
 
-from tests.clusterfit.check import kinds, test_admission
+from tests.clusterfit.check import kinds, test_admission, test_operators
 from tests.clusterfit.check.support import CASES, as_text, check, cluster
 
 ROUNDS = 250
@@ -23,6 +23,7 @@ def originals():
     files = sorted((CASES / "jobs").glob("*.yaml"))
     yield from (list(yaml.load_all(path.read_text(), yaml.CSafeLoader)) for path in files)
     yield from (kind(2, kinds.template()) for kind in kinds.KINDS for _ in range(2))
+    yield from ([job] for job in test_operators.WITH_POLICIES for _ in range(4))
     for job, _ in (*test_admission.ON_VOLCANO.values(), *test_admission.ON_KUEUE.values()):
         yield job if isinstance(job, list) else [job]
 

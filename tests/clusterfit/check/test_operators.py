@@ -121,3 +121,29 @@ def test_what_the_schemas_refuse(kube, make, spec, fix):
     assert found.startswith(fix)
     with pytest.raises(ApiError):
         kube.dry_run(job(make, spec))
+
+
+WITH_POLICIES = [
+    job(
+        kinds.volcano_job,
+        {
+            "tasks": [TASK | {"name": "first"}, after("first")],
+            "policies": [FAILED, EXIT],
+            "plugins": {"mpi": ["--master=first"]},
+        },
+    ),
+    job(
+        kinds.jobset,
+        {
+            "replicatedJobs": [FIRST, second("w")],
+            "coordinator": {"replicatedJob": "w", "podIndex": 0},
+            **failing(name="a", targetReplicatedJobs=["x"], onJobFailureReasons=["FailedIndexes"]),
+        },
+    ),
+]
+
+
+@pytest.mark.parametrize("manifest", WITH_POLICIES)
+def test_policies_that_suit_each_other(kube, manifest):
+    assert kube.dry_run(manifest)
+    assert not fixes(manifest)

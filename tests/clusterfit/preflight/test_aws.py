@@ -252,6 +252,12 @@ def test_a_denied_call_is_unknown_with_its_permission(cloud, check, operation, p
     assert permission in (ROOT / "docs/preflight.md").read_text()
 
 
+def test_a_state_bucket_on_the_other_cloud_is_no_pass(cloud):
+    result = cloud.ask(state={"kind": "gcs", "bucket": "lab-state"})
+    assert answer(result, "bucket").startswith("unknown: bucket lab-state is on another cloud")
+    assert result.exit_code == 1
+
+
 def test_unknown_answers_can_be_allowed(cloud):
     cloud.stubs["GetProducts"] = error("AccessDenied")
     assert invoke(cloud.folder, cloud.blueprint(), "--allow-unknown").exit_code == 0
