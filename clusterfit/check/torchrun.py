@@ -1,6 +1,7 @@
 """What a torchrun command line asks for, following torch/distributed/run.py."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from clusterfit.check.shell import Command, Word
@@ -132,6 +133,7 @@ def _options(words: tuple[Word, ...]) -> tuple[dict[str, Word], tuple[Word, ...]
     return given, words[position:], whole
 
 
+@lru_cache(maxsize=256)
 def _name(option: str) -> str:
     """The option's full name: dashes may be underscores, and any clear abbreviation will do."""
     if option == "-m":

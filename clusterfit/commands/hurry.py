@@ -16,4 +16,7 @@ def in_a_hurry() -> Iterator[None]:
     try:
         yield
     finally:
+        # This counts all objects as old, or the next allocation would start a search through them.
+        gc.freeze()
+        gc.unfreeze()
         gc.enable()

@@ -18,6 +18,8 @@ from clusterfit.check.shell.syntax import (
 )
 
 _BLANKS = re.compile(r"(?:[ \t]+|\\\n)*+(?:#[^\n]*)?")
+# Most words are plain text between blanks, which needs none of the tests of a command's words.
+_SPACED_WORD = re.compile(r"(?:[ \t]|\\\n)*+([\w./:=,+@%-]++)(?=[ \t\n]|\Z)")
 _KEYWORD = re.compile(
     r"(?:if|then|elif|else|fi|for|select|while|until|do|done|case|in|esac|function|time|[{}!]|\[\[)"
     r"(?=[\s;&|<>()]|\Z)"
@@ -123,6 +125,9 @@ class Parser(Scanner):
         stdin: list[Token] = []
         output = None
         while True:
+            while plain := _SPACED_WORD.match(self.text, self.at):
+                self.at = plain.end()
+                tokens.append(Token((Literal(plain[1], False),), self.line, plain[1]))
             self.match(_BLANKS)
             if self.text[self.at : self.at + 1] in ("", "\n", ";", "|", ")"):
                 return Simple(tokens, stdin, output)
