@@ -74,7 +74,7 @@ def rows() -> Iterator[Row]:
     xpk = ["peer:xpk/xpk", *XPK.split(), *XPK_JOB.split(), "--output-manifest-file", "xpk.yaml"]
     yield Row("check xpk's JobSet / xpk's dry run", [*check, "tpu.yaml", "xpk.yaml"], xpk, 1 / 3)
     thousand = [*check, "nodes-2.yaml", "files-1000"]
-    yield Row("check 1,000 files / parsing them", thousand, [python, "-c", PARSE], 3, 7)
+    yield Row("check 1,000 files / parsing them", thousand, [python, "-c", PARSE], 3, 31)
     many = [*check, "nodes-2.yaml", "files-10000"]
     yield Row("check 10,000 files / 1,000 files", many, thousand, 11, 3)
     gangs = ([*check, f"nodes-{nodes}.yaml", f"gang-{nodes * 8}.yaml"] for nodes in (1024, 2))
