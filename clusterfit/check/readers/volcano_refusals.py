@@ -77,21 +77,23 @@ def _dependencies(tasks: dict[str, Map]) -> Iterator[Finding]:
 
 
 def _policies(owner: Map) -> Iterator[Finding]:
-    seen: set[str] = set()
+    earlier_events: set[str] = set()
+    earlier_codes: set[str] = set()
     for policy in mappings(owner, "policies"):
         events = {each.value for each in (*texts(policy, "events"), text(policy, "event")) if each}
         code = word(policy, "exitCode")
-        causes = events or {f"exit code {code}"}
-        if fault := _policy_fault(events, code, causes, seen):
+        if fault := _policy_fault(events, code, earlier_events, earlier_codes):
             yield FIELD_INVALID.error(policy.line, *fault)
         elif events:
             action, line = word(policy, "action"), policy.line_of("action")
             yield from one_of("an action of a policy", action, _ACTIONS, line)
-        seen |= causes
+        earlier_events |= events
+        if not events:
+            earlier_codes.add(code)
 
 
 def _policy_fault(
-    events: set[str], code: str, causes: set[str], seen: set[str]
+    events: set[str], code: str, earlier_events: set[str], earlier_codes: set[str]
 ) -> tuple[str, str] | None:
     if any(map(is_unknown, (*events, code))):
         return None
@@ -99,11 +101,13 @@ def _policy_fault(
         return "a policy needs either events or an exitCode", "give it just one of the two"
     if code == "0":
         return "a policy cannot act on exit code 0", "use the event TaskCompleted"
+    if code and code in earlier_codes:
+        return f"two policies act on exit code {code}", "remove one of them"
     if internal := events.intersection(_INTERNAL_EVENTS):
         return f"the event {min(internal)} is Volcano's own, and takes no policy", "remove it"
-    if twice := causes & seen:
+    if twice := events & earlier_events:
         return f"two policies act on {min(twice)}", "remove one of them"
-    every = {cause for cause in seen | events if not cause.startswith("exit code")}
+    every = earlier_events | events
     if events and "*" in every and len(every) > 1:
         return 'the event "*" allows no other event beside it', 'list the events instead of "*"'
     return None
