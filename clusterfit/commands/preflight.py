@@ -1,16 +1,14 @@
 """`clusterfit preflight`."""
 
 import sys
-from collections.abc import Iterator
 
 import click
 
 from blueprints.eks import EksBlueprint
-from blueprints.state import GcsState, S3State
 from blueprints.tpu import TpuBlueprint
 from clusterfit.commands.arguments import complete_stack
 from clusterfit.errors import InputError
-from clusterfit.preflight.checks import Answer, CannotAsk, Check
+from clusterfit.preflight.checks import CannotAsk, Check
 from clusterfit.preflight.report import as_json, as_text
 from clusterfit.stacks import Stack, load_stack
 
@@ -42,7 +40,7 @@ def preflight(stack: str, form: str, allow_unknown: bool) -> None:
     loaded = load_stack(stack)
     answers = []
     try:
-        checks = [*_checks(loaded), *_unasked(loaded)]
+        checks = _checks(loaded)
         for number, check in enumerate(checks, 1):
             click.echo(f"[{number}/{len(checks)}] {check.id}: {check.subject}", err=True)
             answers.append((check, check.answer()))
@@ -69,14 +67,3 @@ def _checks(stack: Stack) -> list[Check]:
         extra = "install clusterfit with its extra, as clusterfit[google]"
         raise CannotAsk(f"Google's client library is not installed; {extra}") from None
     return google.checks(blueprint)
-
-
-def _unasked(stack: Stack) -> Iterator[Check]:
-    """Only the cluster's own cloud is asked, and a bucket that was not seen is no pass."""
-    blueprint = stack.declared()
-    assert blueprint.kind != "slurm"
-    elsewhere = GcsState if isinstance(blueprint, EksBlueprint) else S3State
-    if isinstance(state := blueprint.state, GcsState | S3State) and isinstance(state, elsewhere):
-        cause = f"bucket {state.bucket} is on another cloud, which is not asked"
-        fix = "see that it exists, and pass --allow-unknown"
-        yield Check("bucket", "state", lambda: Answer("unknown", cause, fix))

@@ -39,6 +39,13 @@ class Check(NamedTuple):
             return Answer("unknown", str(error), fix, error.permission)
 
 
+def state_on_another_cloud(bucket: str) -> Check:
+    """Only the cluster's own cloud is asked, and a bucket that was not seen is no pass."""
+    cause = f"bucket {bucket} is on another cloud, which is not asked"
+    fix = "see that it exists, and pass --allow-unknown"
+    return Check("bucket", "state", lambda: Answer("unknown", cause, fix))
+
+
 class Need(NamedTuple):
     """What deploying takes at once, and what the pools take when scaled up or resumed."""
 

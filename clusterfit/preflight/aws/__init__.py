@@ -9,12 +9,12 @@ from blueprints.cluster import SYSTEM_POOL
 from blueprints.ec2_pools import SYSTEM_INSTANCE_TYPE, SYSTEM_NODES, Ec2Pool
 from blueprints.eks import ADDRESSES_PER_NODE, EksBlueprint
 from blueprints.faults import listed, quoted
-from blueprints.state import S3State
+from blueprints.state import GcsState, S3State
 from blueprints.volumes import FsxVolume, S3Volume
 from clusterfit.preflight.aws import machines, quotas, references
 from clusterfit.preflight.aws.account import Account
 from clusterfit.preflight.aws.reservations import reservation
-from clusterfit.preflight.checks import Answer, Check, Need
+from clusterfit.preflight.checks import Answer, Check, Need, state_on_another_cloud
 
 
 def checks(blueprint: EksBlueprint) -> list[Check]:
@@ -114,3 +114,5 @@ def _reference_checks(account: Account, blueprint: EksBlueprint) -> Iterator[Che
         yield Check(
             "bucket", "state", partial(references.bucket, account, state.bucket, region, "fail")
         )
+    elif isinstance(state, GcsState):
+        yield state_on_another_cloud(state.bucket)

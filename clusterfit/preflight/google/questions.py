@@ -7,10 +7,10 @@ from functools import partial
 from blueprints.capacity import Reservation, Spot
 from blueprints.examples.fuji import image_repository
 from blueprints.faults import listed, quoted
-from blueprints.state import GcsState
+from blueprints.state import GcsState, S3State
 from blueprints.tpu import TpuBlueprint
 from blueprints.tpu_pools import TpuPool
-from clusterfit.preflight.checks import Answer, Check, Need
+from clusterfit.preflight.checks import Answer, Check, Need, state_on_another_cloud
 from clusterfit.preflight.google import capacity
 from clusterfit.preflight.google.project import Project, last_part
 
@@ -21,9 +21,6 @@ def checks(blueprint: TpuBlueprint) -> list[Check]:
     project = Project(blueprint.project)
     apis = [*_APIS, *(["artifactregistry"] if image_repository(blueprint.resolve()) else [])]
     machines = dict.fromkeys(pool.shape.machine.name for pool in blueprint.pools)
-    buckets = {f"volume {volume.name}": volume.bucket for volume in blueprint.volumes}
-    if isinstance(blueprint.state, GcsState):
-        buckets["state"] = blueprint.state.bucket
     return [
         Check("apis", f"project {project.id}", partial(_enabled, project, apis)),
         *(
@@ -31,8 +28,17 @@ def checks(blueprint: TpuBlueprint) -> list[Check]:
             for one in machines
         ),
         *_capacity_checks(project, blueprint),
-        *(Check("bucket", use, partial(_bucket, project, name)) for use, name in buckets.items()),
+        *_bucket_checks(project, blueprint),
     ]
+
+
+def _bucket_checks(project: Project, blueprint: TpuBlueprint) -> Iterator[Check]:
+    for volume in blueprint.volumes:
+        yield Check("bucket", f"volume {volume.name}", partial(_bucket, project, volume.bucket))
+    if isinstance(state := blueprint.state, GcsState):
+        yield Check("bucket", "state", partial(_bucket, project, state.bucket))
+    elif isinstance(state, S3State):
+        yield state_on_another_cloud(state.bucket)
 
 
 def _enabled(project: Project, apis: list[str]) -> Answer:

@@ -290,3 +290,9 @@ def test_a_bucket_that_does_not_exist(google):
     assert answer(google.ask_everything(), "bucket").startswith(
         'fail: there is no bucket "lab-data"'
     )
+
+
+def test_a_state_bucket_on_the_other_cloud_is_no_pass(google):
+    result = google.ask(state={"kind": "s3", "bucket": "lab-state", "region": "us-west-2"})
+    assert answer(result, "bucket").startswith("unknown: bucket lab-state is on another cloud")
+    assert result.exit_code == 1
