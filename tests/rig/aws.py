@@ -34,11 +34,12 @@ class Aws:
 
     def __init__(self, kube):
         self._kube = kube
-        self._moto = DomainDispatcherApplication(create_backend_app)
         self._session = boto3.Session()
-        self._one_at_a_time = threading.Lock()
         self.client = cache(self._client)
+        self._moto = _one_at_a_time(DomainDispatcherApplication(create_backend_app))
         self.eks = Eks(self._moto, self.client, kube)
+        # Not moto's lock: the EKS layer calls moto while it answers.
+        self._eks_lock = threading.Lock()
 
     def __enter__(self):
         logging.getLogger("werkzeug").setLevel(logging.ERROR)
@@ -64,7 +65,7 @@ class Aws:
         request = Request(environ)
         signed = re.search(r"/([-\w]+)/eks/aws4_request", request.headers.get("Authorization", ""))
         if signed:
-            with self._one_at_a_time:
+            with self._eks_lock:
                 return self.eks.answer(request, signed[1])(environ, respond)
         if request.path.startswith("/rig/token/"):
             admin = self.eks.is_admin(request.path.rpartition("/")[2], self.caller)
@@ -161,6 +162,17 @@ def project(folder, stack):
 
 def shipped(stack):
     return (ROOT / "stacks" / f"{stack}.py").read_text()
+
+
+def _one_at_a_time(application):
+    """moto is not thread-safe: of two writes to one resource at once, it can lose one."""
+    lock = threading.Lock()
+
+    def serve(environ, respond):
+        with lock:
+            return application(environ, respond)
+
+    return serve
 
 
 def _stand_in_cli(folder):
