@@ -1,5 +1,6 @@
 """The guards, the skip rule and the scripts."""
 
+import socket
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -7,7 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tests.rig import data
-from tests.rig.tools import ROOT, require, run
+from tests.rig.tools import ROOT, free_port, require, run
 
 ASKS_THE_PROXY = """
 import http.client
@@ -49,6 +50,12 @@ def test_a_missing_program_skips_except_under_ci(run_test, monkeypatch, ci, outc
     result = run_test(LACKS_A_PROGRAM)
     result.assert_outcomes(**{outcome: 1})
     result.stdout.fnmatch_lines(["*no-such-program is not installed*"])
+
+
+def test_a_free_port_is_given_once_and_a_server_can_take_it():
+    ports = [free_port() for _ in range(500)]
+    assert len(set(ports)) == len(ports)
+    socket.create_server(("127.0.0.1", ports[0])).close()
 
 
 def test_data_is_fetched_whole_or_not_at_all(tmp_path):

@@ -54,9 +54,15 @@ def shared_folder(name):
 
 
 def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
+    """A port that the kernel gives to nobody else for a minute, while its server starts.
+
+    A closed connection holds it in TIME_WAIT, which does not stop a server with SO_REUSEADDR.
+    """
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        address = listener.getsockname()
+        with socket.create_connection(address):
+            listener.accept()[0].close()
+    return address[1]
 
 
 def wait_for(probe, what, seconds=180):
