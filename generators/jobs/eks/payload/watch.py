@@ -151,7 +151,8 @@ class Run:
 
     def clean_up(self) -> None:
         kinds = ",".join(resource(manifest) for manifest in reversed(self.objects))
-        self.kubectl("delete", kinds, f"-l={RUN_LABEL}={self.run_id}")
+        # Waits for the pods: Volcano can forget a job of this name that is made before they end.
+        self.kubectl("delete", "--cascade=foreground", kinds, f"-l={RUN_LABEL}={self.run_id}")
 
 
 def watch(run: Run, args: Namespace) -> bool:

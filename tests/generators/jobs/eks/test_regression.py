@@ -63,6 +63,7 @@ def cluster():
     require("kubectl")
     with Kube() as kube:
         kube.install_crds("volcano", "jobset", "pytorch").ensure_namespace("training", "trainer")
+        kube.start_controllers("garbagecollector")
         yield kube
 
 
@@ -155,6 +156,28 @@ def test_a_job_that_never_ends_times_out(watch, tmp_path):
     watch.pod_reports({"waiting": {"reason": "ContainerCreating"}})
     assert watch.start("--minutes=0.01").end() == (1, "nccl timed out after 0.01 minutes\n")
     assert "Min Available" in (tmp_path / "logs/nccl.txt").read_text()
+    assert not watch.left()
+
+
+def test_the_job_is_kept_until_its_pods_are_gone(watch, cluster):
+    """Volcano can forget a job that is made while the pods of one with its name still end."""
+    job = watch.submitted().left()[-1]
+    owner = {key: job["metadata"][key] for key in ("name", "uid")}
+    owner |= {"apiVersion": job["apiVersion"], "kind": job["kind"], "blockOwnerDeletion": True}
+    pod = pods_of(watch.objects[-1])[0]
+    pod["metadata"] |= {"ownerReferences": [owner], "finalizers": ["example.com/slow-to-stop"]}
+    cluster.create(pod)
+    watch.job_reports({"state": {"phase": "Completed"}})
+
+    def is_stopping():
+        now = cluster.get("v1", "Pod", pod["metadata"]["name"], "training")
+        return "deletionTimestamp" in now["metadata"]
+
+    wait_for(is_stopping, "the pod to be deleted")
+    kinds, status = [each["kind"] for each in watch.left()], watch.process.poll()
+    cluster.patch(pod, {"metadata": {"finalizers": None}})
+    assert ("Job" in kinds, status) == (True, None)
+    assert watch.end() == (0, "nccl succeeded\n")
     assert not watch.left()
 
 
