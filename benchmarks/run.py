@@ -2,7 +2,8 @@
 
     python benchmarks/run.py [WORD...]      only the rows whose titles hold one of the words
 
-The peers are installed into .tools/peers on first use. docs/benchmark.md has the method.
+The peers are installed into .tools/peers on first use. The method is in
+docs/contributing/benchmark.md.
 """
 
 import os

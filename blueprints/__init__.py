@@ -4,26 +4,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from blueprints.capacity import CapacityBlock, OnDemand, Reservation, Spot
-    from blueprints.ec2_hardware import InstanceType
-    from blueprints.ec2_network import AwsNetwork
-    from blueprints.ec2_pools import Ec2Pool, Taint
-    from blueprints.eks import P5Blueprint, TrainiumBlueprint
+    from blueprints.catalog.ec2 import InstanceType
+    from blueprints.common.capacity import CapacityBlock, OnDemand, Reservation, Spot
+    from blueprints.common.existing import Existing
+    from blueprints.common.jobs import Job
+    from blueprints.common.queues import Queue
+    from blueprints.common.state import GcsState, LocalState, S3State
+    from blueprints.common.volumes import FsxScratch, FsxVolume, GcsVolume, S3Volume
+    from blueprints.eks.blueprint import P5Blueprint, TrainiumBlueprint
+    from blueprints.eks.network import AwsNetwork
+    from blueprints.eks.pools import Ec2Pool, Taint
     from blueprints.examples.fuji import AxlearnFuji
     from blueprints.examples.gpu import LlamaFsdp, NcclAllReduce
     from blueprints.examples.neuron import BertPretrain, NeuronSmoke
     from blueprints.examples.slurm import StreamingTrain
     from blueprints.examples.tpu import JaxMultislice, JaxSmoke, TorchXlaTrain
-    from blueprints.existing import Existing
-    from blueprints.jobs import Job
-    from blueprints.queues import Queue
-    from blueprints.slurm import SlurmBlueprint
-    from blueprints.slurm_partitions import Partition
-    from blueprints.state import GcsState, LocalState, S3State
-    from blueprints.tpu import TpuBlueprint
-    from blueprints.tpu_network import GoogleNetwork
-    from blueprints.tpu_pools import TpuPool
-    from blueprints.volumes import FsxScratch, FsxVolume, GcsVolume, S3Volume
+    from blueprints.gke.blueprint import TpuBlueprint
+    from blueprints.gke.network import GoogleNetwork
+    from blueprints.gke.tpu_pools import TpuPool
+    from blueprints.slurm.blueprint import SlurmBlueprint
+    from blueprints.slurm.partitions import Partition
 
 __all__ = [
     "AwsNetwork",
@@ -64,26 +64,26 @@ __all__ = [
 
 # A class is imported when it is first named, so that a stack pays only for its own platform.
 _MODULES = {
-    "capacity": "CapacityBlock OnDemand Reservation Spot",
-    "ec2_hardware": "InstanceType",
-    "ec2_network": "AwsNetwork",
-    "ec2_pools": "Ec2Pool Taint",
-    "eks": "P5Blueprint TrainiumBlueprint",
+    "common.capacity": "CapacityBlock OnDemand Reservation Spot",
+    "catalog.ec2": "InstanceType",
+    "eks.network": "AwsNetwork",
+    "eks.pools": "Ec2Pool Taint",
+    "eks.blueprint": "P5Blueprint TrainiumBlueprint",
     "examples.fuji": "AxlearnFuji",
     "examples.gpu": "LlamaFsdp NcclAllReduce",
     "examples.neuron": "BertPretrain NeuronSmoke",
     "examples.slurm": "StreamingTrain",
     "examples.tpu": "JaxMultislice JaxSmoke TorchXlaTrain",
-    "existing": "Existing",
-    "jobs": "Job",
-    "queues": "Queue",
-    "slurm": "SlurmBlueprint",
-    "slurm_partitions": "Partition",
-    "state": "GcsState LocalState S3State",
-    "tpu": "TpuBlueprint",
-    "tpu_network": "GoogleNetwork",
-    "tpu_pools": "TpuPool",
-    "volumes": "FsxScratch FsxVolume GcsVolume S3Volume",
+    "common.existing": "Existing",
+    "common.jobs": "Job",
+    "common.queues": "Queue",
+    "slurm.blueprint": "SlurmBlueprint",
+    "slurm.partitions": "Partition",
+    "common.state": "GcsState LocalState S3State",
+    "gke.blueprint": "TpuBlueprint",
+    "gke.network": "GoogleNetwork",
+    "gke.tpu_pools": "TpuPool",
+    "common.volumes": "FsxScratch FsxVolume GcsVolume S3Volume",
 }
 
 if not TYPE_CHECKING:

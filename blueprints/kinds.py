@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, TypeAlias, TypeGuard
 
 import blueprints
-from blueprints.model import ByKind
+from blueprints.validation.model import ByKind
 
 if TYPE_CHECKING:
     from blueprints import P5Blueprint, SlurmBlueprint, TpuBlueprint, TrainiumBlueprint

@@ -5,24 +5,32 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, JsonValue
 
-from blueprints import cluster as facts
-from blueprints.cluster import Claim, Cluster, ClusterQueue, Pool
-from blueprints.existing import Existing, namespaced
-from blueprints.faults import Fault, choose_from, listed, quoted
-from blueprints.jobs import Example, Job
-from blueprints.model import ByKind, Many, Model
-from blueprints.names import DNS_LABEL_LIMIT, DerivedName, Name, Text, duplicates, overlong, shaped
-from blueprints.placement import KIND_OF, Placement, choose, usable_nodes
-from blueprints.quantities import PODS
-from blueprints.queues import NAMESPACE_OF, Queue
-from blueprints.state import GcsState, LocalState, S3State
-from blueprints.volumes import Volume
+from blueprints.catalog.quantities import PODS
+from blueprints.common.existing import Existing, namespaced
+from blueprints.common.jobs import Example, Job
+from blueprints.common.queues import NAMESPACE_OF, Queue
+from blueprints.common.state import GcsState, LocalState, S3State
+from blueprints.common.volumes import Volume
+from blueprints.resolved import cluster as facts
+from blueprints.resolved.cluster import Claim, Cluster, ClusterQueue, Pool
+from blueprints.resolved.placement import KIND_OF, Placement, choose, usable_nodes
+from blueprints.validation.faults import Fault, choose_from, listed, quoted
+from blueprints.validation.model import ByKind, Many, Model
+from blueprints.validation.names import (
+    DNS_LABEL_LIMIT,
+    DerivedName,
+    Name,
+    Text,
+    duplicates,
+    overlong,
+    shaped,
+)
 
 BUILT_IN_NAMESPACES = frozenset({"default", "kube-system", "kube-public", "kube-node-lease"})
 VOLCANO_DEFAULT_QUEUE = "default"
 _BUILT_IN_PRIORITIES = frozenset({"system-cluster-critical", "system-node-critical"})
 # A ClusterQueue holds 64 flavors, and the system pool is one.
-_MOST_KUEUE_POOLS = 63
+_MAX_KUEUE_POOLS = 63
 
 NodePools = dict[str, tuple[Pool, ...]]
 """For each declared pool's name, its node pools."""
@@ -124,8 +132,8 @@ class KubernetesBlueprint(Model):
     def _reserved_name_faults(self) -> Iterator[Fault]:
         if not self._pool_names():
             yield Fault(("pools",), "there is no pool", "declare at least one")
-        if self.scheduler == "kueue" and len(self._pool_names()) > _MOST_KUEUE_POOLS:
-            cause = f"a Kueue queue takes at most {_MOST_KUEUE_POOLS} pools"
+        if self.scheduler == "kueue" and len(self._pool_names()) > _MAX_KUEUE_POOLS:
+            cause = f"a Kueue queue takes at most {_MAX_KUEUE_POOLS} pools"
             yield Fault(("pools",), cause, "merge pools, or use Volcano")
         for index, name in enumerate(self._pool_names()):
             if name == facts.SYSTEM_POOL:

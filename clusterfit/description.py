@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from blueprints.cluster import Cluster, Pool
-from blueprints.quantities import quantity
-from blueprints.slurm_site import Site
+from blueprints.catalog.quantities import quantity
+from blueprints.resolved.cluster import Cluster, Pool
+from blueprints.resolved.site import Site
 from generators import overview
 
 

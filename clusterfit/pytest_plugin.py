@@ -12,7 +12,7 @@ import pytest
 
 if TYPE_CHECKING:
     from blueprints.kinds import Blueprint
-    from clusterfit.stacks import Stack
+    from clusterfit.sources.stacks import Stack
 
 __all__ = ["assert_jobs_fit", "snapshot_stack"]
 
@@ -29,7 +29,7 @@ def snapshot_stack(request: pytest.FixtureRequest) -> Callable[..., None]:
     snapshot = request.getfixturevalue("snapshot").use_extension(_text_files())
 
     def compare(stack: "str | os.PathLike[str] | Blueprint", *, engine: str = "cdktf") -> None:
-        from clusterfit.review import review_texts
+        from clusterfit.synth.review import review_texts
 
         __tracebackhide__ = True
         with _in_project(request):
@@ -72,7 +72,7 @@ def assert_jobs_fit(request: pytest.FixtureRequest) -> Callable[..., None]:
 
 
 def _loaded(stack: "str | os.PathLike[str] | Blueprint") -> "Stack":
-    from clusterfit.stacks import Stack, load_stack
+    from clusterfit.sources.stacks import Stack, load_stack
 
     if isinstance(stack, str | os.PathLike):
         return load_stack(stack)

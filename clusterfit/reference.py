@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from pydantic import TypeAdapter
 
 import blueprints
-from blueprints.jobs import Job
+from blueprints.common.jobs import Job
 from blueprints.kinds import by_kind
 
 _SCALARS = {"string": "text", "integer": "integer", "number": "number", "boolean": "true or false"}
@@ -33,8 +33,8 @@ def field_reference() -> str:
     definitions = json_schema()["$defs"]
     heading = [
         "# Field reference",
-        "Made from the models by `python -m clusterfit.reference > docs/fields.md`. Every class "
-        "is imported from `blueprints`. In YAML and JSON, `kind` names the class.",
+        "Made from the models by `python -m clusterfit.reference > docs/reference/fields.md`. "
+        "Every class is imported from `blueprints`. In YAML and JSON, `kind` names the class.",
     ]
     sections = (_section(name, definitions[name]) for name in blueprints.__all__)
     return "\n\n".join([*heading, *sections]) + "\n"

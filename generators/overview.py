@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from blueprints.cluster import REGION_LABEL, Cluster, ClusterQueue, Pool
-from blueprints.prices import Price, hourly_price
-from blueprints.quantities import CPU, GIB, MEMORY, quantity
-from blueprints.slurm_site import Site
-from blueprints.slurm_time import time_limit
+from blueprints.catalog.prices import Price, hourly_price
+from blueprints.catalog.quantities import CPU, GIB, MEMORY, quantity
+from blueprints.catalog.slurm_time import time_limit
+from blueprints.resolved.cluster import REGION_LABEL, Cluster, ClusterQueue, Pool
+from blueprints.resolved.site import Site
 
 
 class Table(NamedTuple):

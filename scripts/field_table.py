@@ -1,6 +1,6 @@
-"""Build clusterfit/check/fields.json from the schemas of the operators that blueprints install.
+"""Build the table of fields from the schemas of the operators that blueprints install.
 
-Usage: python scripts/field_table.py CRD_FOLDER > clusterfit/check/fields.json
+Usage: python scripts/field_table.py CRD_FOLDER > clusterfit/kubernetes/schema/fields.json
 
 The table keeps only the names and types of fields. A type is `string`, `integer`, `count` (never
 negative), `number`, `boolean`, `int-or-string`, `quantity`, `any`, `A|B` for a choice of words,

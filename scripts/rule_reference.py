@@ -1,21 +1,21 @@
 """Write the rule reference from the rules themselves.
 
-Usage: python scripts/rule_reference.py > docs/rules.md
+Usage: python scripts/rule_reference.py > docs/reference/rules.md
 """
 
 import sys
 from collections.abc import Iterator
 
 from clusterfit.check import rulebook, slurm
-from clusterfit.check.findings import Rule
+from clusterfit.findings import Rule
 
 INTRODUCTION = """\
 # Rules
 
-<!-- Generated: python scripts/rule_reference.py > docs/rules.md -->
+<!-- Generated: python scripts/rule_reference.py > docs/reference/rules.md -->
 
 Each finding of `clusterfit check` ends with one of these ids. They do not change between releases.
-[Checking jobs](checking.md) says how to run the command and how to silence a finding.
+[Checking jobs](../guides/checking.md) says how to run the command and how to silence a finding.
 """
 
 

@@ -10,11 +10,11 @@ import yaml
 
 import blueprints
 from clusterfit.cli import main
-from clusterfit.stacks import load_stack
+from clusterfit.sources.stacks import load_stack
 from tests.rig.cli import clusterfit
 from tests.rig.tools import ROOT, require
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # These need a cloud, a cluster or another program's output, and have tests of their own.
 ONLY_PARSED = re.compile(r"clusterfit (preflight|snapshot)|cluster\.json|/tmp/| -$")
 STACK_OF = {"p5": "p5", "tpu": "tpu", "slurm": "rocm", "queues": "p5", "company": "p5"}

@@ -49,7 +49,7 @@ def test_a_package_imports_only_what_is_below_it(package, forbidden):
 def test_one_module_imports_cdktf():
     found = (each for top in ("blueprints", "generators", "clusterfit") for each in imports(top))
     files = {file for file, module in found if module in ("cdktf", "cdktn", "jsii")}
-    assert files == {"generators/terraform/engine.py"}
+    assert files == {"generators/terraform/core/engine.py"}
 
 
 def test_defaults_are_named_so_that_type_checkers_see_them():
@@ -61,7 +61,8 @@ def test_defaults_are_named_so_that_type_checkers_see_them():
 
 def test_loading_writing_jobs_and_checking_never_load_cdktf(tmp_path):
     program = (
-        "import sys; from clusterfit.stacks import load_stack; import generators.jobs as jobs;"
+        "import sys; from clusterfit.sources.stacks import load_stack;"
+        "import generators.jobs as jobs;"
         "from clusterfit.check import check_paths; stack = load_stack('trainium');"
         "jobs.write_jobs(stack.blueprint, sys.argv[1]);"
         "print(check_paths(sys.argv[1:], stack.cluster).checked > 0, 'jsii' in sys.modules)"
@@ -94,8 +95,8 @@ def test_each_commands_help_has_an_example(name):
 
 
 def test_the_field_reference_is_current():
-    fix = "run: python -m clusterfit.reference > docs/fields.md"
-    assert (ROOT / "docs/fields.md").read_text() == field_reference(), fix
+    fix = "run: python -m clusterfit.reference > docs/reference/fields.md"
+    assert (ROOT / "docs/reference/fields.md").read_text() == field_reference(), fix
 
 
 def test_the_schema_is_current():
@@ -104,7 +105,7 @@ def test_the_schema_is_current():
 
 
 def test_the_schema_accepts_blueprints_and_refuses_a_misspelling():
-    from clusterfit.stacks import load_stack
+    from clusterfit.sources.stacks import load_stack
 
     validator = jsonschema.Draft202012Validator(json_schema())
     for path in (ROOT / "stacks").glob("*.py"):

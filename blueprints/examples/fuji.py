@@ -7,15 +7,15 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from blueprints.axlearn import FUJI_MODULE, fuji_config_fault
-from blueprints.cluster import Cluster
+from blueprints.catalog.axlearn import FUJI_MODULE, fuji_config_fault
+from blueprints.catalog.quantities import MIB
+from blueprints.common.jobs import Example
 from blueprints.examples.llama import STATE_BYTES, USABLE_MEMORY
 from blueprints.examples.paths import folder_faults
-from blueprints.faults import Fault, quoted
-from blueprints.jobs import Example
-from blueprints.names import Image, Name, Text, shaped
-from blueprints.placement import Placement
-from blueprints.quantities import MIB
+from blueprints.resolved.cluster import Cluster
+from blueprints.resolved.placement import Placement
+from blueprints.validation.faults import Fault, quoted
+from blueprints.validation.names import Image, Name, Text, shaped
 
 # AXLearn's last release is older than versioned config names, so a commit is pinned.
 AXLEARN_COMMIT = "34aed43c1b6e581c4753d06d7cbeedd5010ef26b"

@@ -6,15 +6,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from blueprints.cluster import Pool
+from blueprints.catalog.quantities import GIB, MIB
+from blueprints.common.jobs import Example, Job
 from blueprints.examples.fuji import AxlearnFuji
 from blueprints.examples.llama import MODELS, STATE_BYTES, USABLE_MEMORY
 from blueprints.examples.paths import folder_faults
-from blueprints.faults import Fault, choose_from, quoted, refusal
-from blueprints.jobs import Example, Job
-from blueprints.names import AbsolutePath, Image, Name
-from blueprints.placement import Placement
-from blueprints.quantities import GIB, MIB
+from blueprints.resolved.cluster import Pool
+from blueprints.resolved.placement import Placement
+from blueprints.validation.faults import Fault, choose_from, quoted, refusal
+from blueprints.validation.names import AbsolutePath, Image, Name
 
 IMAGE = "public.ecr.aws/deep-learning-containers/pytorch:2.13.0-cu133-amzn2023"
 

@@ -5,13 +5,13 @@ from typing import Literal
 
 from pydantic import Field
 
-from blueprints.cluster import Pool
+from blueprints.catalog.quantities import NEURON_CORE
+from blueprints.common.jobs import Example, Job
 from blueprints.examples.paths import folder_faults
-from blueprints.faults import Fault, quoted
-from blueprints.jobs import Example, Job
-from blueprints.names import AbsolutePath, Image, Name
-from blueprints.placement import Placement
-from blueprints.quantities import NEURON_CORE
+from blueprints.resolved.cluster import Pool
+from blueprints.resolved.placement import Placement
+from blueprints.validation.faults import Fault, quoted
+from blueprints.validation.names import AbsolutePath, Image, Name
 
 # The last release in which AWS supported training with PyTorch/XLA.
 IMAGE = "public.ecr.aws/neuron/pytorch-training-neuronx:2.9.0-neuronx-py312-sdk2.29.1-ubuntu24.04"

@@ -4,9 +4,9 @@ import posixpath
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from blueprints.faults import Fault, quoted
-from blueprints.placement import Placement
-from blueprints.volumes import S3Volume
+from blueprints.common.volumes import S3Volume
+from blueprints.resolved.placement import Placement
+from blueprints.validation.faults import Fault, quoted
 
 
 def folder_faults(placement: Placement, field: str, *, written: bool = False) -> Iterator[Fault]:

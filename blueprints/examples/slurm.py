@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from blueprints.jobs import Example
-from blueprints.names import Image, Name, Text, shaped
+from blueprints.common.jobs import Example
+from blueprints.validation.names import Image, Name, Text, shaped
 
 ROCM_IMAGE = "rocm/pytorch:rocm7.2_ubuntu24.04_py3.12_pytorch_release_2.9.1"
 CUDA_IMAGE = "pytorch/pytorch:2.9.1-cuda12.8-cudnn9-runtime"

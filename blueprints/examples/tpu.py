@@ -5,13 +5,13 @@ from typing import Literal
 
 from pydantic import Field
 
-from blueprints.cluster import Pool
+from blueprints.common.jobs import Example, Job
 from blueprints.examples.fuji import AxlearnFuji
 from blueprints.examples.paths import folder_faults
-from blueprints.faults import Fault
-from blueprints.jobs import Example, Job
-from blueprints.names import AbsolutePath, Image, Name
-from blueprints.placement import Placement
+from blueprints.resolved.cluster import Pool
+from blueprints.resolved.placement import Placement
+from blueprints.validation.faults import Fault
+from blueprints.validation.names import AbsolutePath, Image, Name
 
 JAX_IMAGE = "us-docker.pkg.dev/cloud-tpu-images/jax-ai-image/tpu:jax0.8.1-rev1"
 TORCH_XLA_IMAGE = "us-central1-docker.pkg.dev/tpu-pytorch-releases/docker/xla:r2.7.0_3.10_tpuvm"

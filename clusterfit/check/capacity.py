@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from blueprints.cluster import HOSTNAME_LABEL, Pool
-from blueprints.quantities import PODS
+from blueprints.catalog.quantities import PODS
+from blueprints.resolved.cluster import HOSTNAME_LABEL, Pool
 from clusterfit.check.context import Context
-from clusterfit.check.fit import is_open, most_room
-from clusterfit.check.packing import Demand, Nodes, Size
-from clusterfit.check.pods import is_unknown
-from clusterfit.check.workload import PodSet
+from clusterfit.kubernetes.fit import is_open, most_room
+from clusterfit.kubernetes.packing import Demand, Nodes, Size
+from clusterfit.kubernetes.pods import is_unknown
+from clusterfit.kubernetes.workload import PodSet
 
 _ONE_A_NODE = "one a node: "
 _USUAL_POD_LIMIT = 110

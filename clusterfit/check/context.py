@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 
-from blueprints.cluster import ANY_NAMESPACE, VOLCANO_JOB, Cluster, Pool
-from clusterfit.check.defined import Defined
-from clusterfit.check.fit import Fit, fit
-from clusterfit.check.pods import Pod, Volume
-from clusterfit.check.readers.values import texts
-from clusterfit.check.workload import PodSet, Workload
+from blueprints.resolved.cluster import ANY_NAMESPACE, VOLCANO_JOB, Cluster, Pool
+from clusterfit.kubernetes.defined import Defined
+from clusterfit.kubernetes.fit import Fit, fit
+from clusterfit.kubernetes.pods import Pod, Volume
+from clusterfit.kubernetes.readers.values import texts
+from clusterfit.kubernetes.workload import PodSet, Workload
 
 _SHARED_DRIVERS = ("fsx.", "efs.", "s3.", "gcsfuse.", "filestore.", "lustre.", "parallelstore.")
 _LOCAL_VOLUMES = frozenset({"emptyDir", "ephemeral", "configMap", "secret", "projected"})

@@ -4,26 +4,26 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from blueprints.cluster import Cluster
-from blueprints.faults import nearest, quoted
+from blueprints.resolved.cluster import Cluster
+from blueprints.validation.faults import nearest, quoted
 from clusterfit.check.context import Context
-from clusterfit.check.defined import GROUP_OF
-from clusterfit.check.fields import FIELD_INVALID, FieldCheck
-from clusterfit.check.findings import Finding, Result, Unchecked
-from clusterfit.check.pods import is_unknown
-from clusterfit.check.readers.kinds import INERT_KINDS, KINDS, Kind
-from clusterfit.check.readers.objects import Manifest, manifest
-from clusterfit.check.readers.values import word
-from clusterfit.check.readers.vertex import read_vertex_job
+from clusterfit.check.files import Source, sources
 from clusterfit.check.report import Report
 from clusterfit.check.rulebook import RULES
 from clusterfit.check.rules.references import BUILT_IN_GROUPS, KIND_NOT_INSTALLED
-from clusterfit.check.sources import Source, sources
-from clusterfit.check.workload import VertexJob, Workload
+from clusterfit.findings import Finding, Result, Unchecked
 from clusterfit.inputs.documents import Map
+from clusterfit.kubernetes.defined import GROUP_OF
+from clusterfit.kubernetes.pods import is_unknown
+from clusterfit.kubernetes.readers.kinds import INERT_KINDS, KINDS, Kind
+from clusterfit.kubernetes.readers.objects import Manifest, manifest
+from clusterfit.kubernetes.readers.values import word
+from clusterfit.kubernetes.readers.vertex import read_vertex_job
+from clusterfit.kubernetes.schema.fields import FIELD_INVALID, FieldCheck
+from clusterfit.kubernetes.workload import VertexJob, Workload
 
 if TYPE_CHECKING:
-    from blueprints.slurm_site import Site
+    from blueprints.resolved.site import Site
 
 _CHECKS = tuple(rule.check for rule in RULES if rule.check)
 _VERTEX_CHECKS = tuple(rule.check_vertex for rule in RULES if rule.check_vertex)

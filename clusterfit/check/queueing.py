@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from blueprints.cluster import KUEUE_LABEL, VOLCANO_ANNOTATION, ClusterQueue
-from blueprints.quantities import amount
+from blueprints.catalog.quantities import amount
+from blueprints.resolved.cluster import KUEUE_LABEL, VOLCANO_ANNOTATION, ClusterQueue
 from clusterfit.check.context import Context
-from clusterfit.check.pods import Text
-from clusterfit.check.readers.objects import Manifest
-from clusterfit.check.readers.resources import amounts
-from clusterfit.check.readers.values import mappings, text, texts, word
-from clusterfit.check.workload import PodSet, Workload
 from clusterfit.inputs.documents import Map
+from clusterfit.kubernetes.pods import Text
+from clusterfit.kubernetes.readers.objects import Manifest
+from clusterfit.kubernetes.readers.resources import amounts
+from clusterfit.kubernetes.readers.values import mappings, text, texts, word
+from clusterfit.kubernetes.workload import PodSet, Workload
 
 DEFAULT_QUEUE = "default"
 _MIN_MEMBER = "scheduling.volcano.sh/group-min-member"

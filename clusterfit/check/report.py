@@ -4,8 +4,8 @@ import json
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from clusterfit.check.findings import Finding, Unchecked
-from clusterfit.check.sources import FILE_UNREADABLE
+from clusterfit.check.files import FILE_UNREADABLE
+from clusterfit.findings import Finding, Unchecked
 
 SCHEMA_VERSION = 1
 _COLOURS = {"error": "red", "warning": "yellow", "unchecked": "cyan"}

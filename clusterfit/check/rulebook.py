@@ -1,7 +1,6 @@
 """Every rule for Kubernetes and Vertex AI jobs, in the order of the reference."""
 
-from clusterfit.check import sources
-from clusterfit.check.fields import FIELD_UNKNOWN
+from clusterfit.check import files as sources
 from clusterfit.check.rules import (
     gang,
     gang_members,
@@ -12,6 +11,7 @@ from clusterfit.check.rules import (
     references,
     runtime,
 )
+from clusterfit.kubernetes.schema.fields import FIELD_UNKNOWN
 
 FAMILIES = {
     "Files and fields": (*sources.RULES, FIELD_UNKNOWN, *pod_spec.RULES, *names.RULES),

@@ -5,7 +5,7 @@ from click.shell_completion import CompletionItem
 
 
 def complete_stack(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
-    from clusterfit.stacks import stack_files
+    from clusterfit.sources.stacks import stack_files
 
     names = [path.stem for path in stack_files() if path.stem.startswith(typed)]
     return [CompletionItem(name) for name in names] or [CompletionItem(typed, type="file")]

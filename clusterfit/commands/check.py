@@ -6,7 +6,7 @@ import re
 import click
 
 from clusterfit.commands.arguments import complete_stack
-from clusterfit.commands.hurry import in_a_hurry
+from clusterfit.commands.startup import gc_paused
 from clusterfit.inputs.templates import NAME
 
 
@@ -87,9 +87,9 @@ def check(
       clusterfit check p5 jobs/ --set NUM_NODES=2 --format github
       helm template ./chart | clusterfit check p5 -
     """
-    with in_a_hurry():
+    with gc_paused():
         from clusterfit.check import check_paths
-        from clusterfit.stacks import load_stack
+        from clusterfit.sources.stacks import load_stack
 
         loaded = load_stack(stack)
         report = check_paths(

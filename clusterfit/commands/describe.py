@@ -5,13 +5,13 @@ import shlex
 
 import click
 
-from blueprints.cluster import Cluster, Pool
-from blueprints.faults import choose_from, listed, quoted
-from blueprints.slurm_site import Site
+from blueprints.resolved.cluster import Cluster, Pool
+from blueprints.resolved.site import Site
+from blueprints.validation.faults import choose_from, listed, quoted
 from clusterfit.commands.arguments import complete_stack
 from clusterfit.description import as_json, print_tables
 from clusterfit.errors import InputError
-from clusterfit.stacks import load_stack
+from clusterfit.sources.stacks import load_stack
 
 
 @click.command()

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from blueprints.cluster import Cluster
+from blueprints.resolved.cluster import Cluster
 from clusterfit.check import Report
 from clusterfit.commands.arguments import complete_stack
 from clusterfit.commands.check import check
@@ -14,8 +14,8 @@ from clusterfit.diff.drift import drift
 from clusterfit.diff.plan import planned
 from clusterfit.diff.stranded import stranded
 from clusterfit.errors import InputError
-from clusterfit.live.format import parse_snapshot
-from clusterfit.stacks import Stack, load_stack
+from clusterfit.sources.snapshot import parse_snapshot
+from clusterfit.sources.stacks import Stack, load_stack
 
 SCHEMA_VERSION = 1
 

@@ -6,7 +6,7 @@ import click
 
 from clusterfit.commands.arguments import complete_stack
 from clusterfit.errors import InputError
-from clusterfit.stacks import load_stack
+from clusterfit.sources.stacks import load_stack
 
 
 @click.command()

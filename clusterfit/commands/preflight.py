@@ -4,13 +4,13 @@ import sys
 
 import click
 
-from blueprints.eks import EksBlueprint
-from blueprints.tpu import TpuBlueprint
+from blueprints.eks.blueprint import EksBlueprint
+from blueprints.gke.blueprint import TpuBlueprint
 from clusterfit.commands.arguments import complete_stack
 from clusterfit.errors import InputError
 from clusterfit.preflight.checks import CannotAsk, Check
 from clusterfit.preflight.report import as_json, as_text
-from clusterfit.stacks import Stack, load_stack
+from clusterfit.sources.stacks import Stack, load_stack
 
 
 @click.command()

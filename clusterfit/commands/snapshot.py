@@ -5,7 +5,7 @@ import json
 import click
 
 from clusterfit.errors import InputError
-from clusterfit.live.kubectl import Api
+from clusterfit.kubernetes.client import Api
 from clusterfit.live.reading import take_snapshot
 
 
@@ -28,7 +28,7 @@ def snapshot(kubeconfig: str | None, context: str | None, name: str | None) -> N
     taken = take_snapshot(api, name or api.context.rpartition("/")[2])
     if not any((taken.pools, taken.queues, taken.namespaces, taken.kinds)):
         cause = f"context {api.context} may list nothing that a snapshot holds"
-        raise InputError(cause, "sign in, or ask for the role in docs/operating.md")
+        raise InputError(cause, "sign in, or ask for the role in docs/guides/operating.md")
     click.echo(json.dumps(taken.model_dump(), indent=2))
     for resource, reason in taken.unknown.items():
         click.echo(f"warning: {resource} are unknown: {reason}", err=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from clusterfit.commands.arguments import complete_stack
-from clusterfit.commands.hurry import in_a_hurry
+from clusterfit.commands.startup import gc_paused
 from clusterfit.node import starting_node
 
 
@@ -34,14 +34,14 @@ def synth(stacks: tuple[str, ...], out: Path | None, engine: str) -> None:
     Example:
       clusterfit synth trainium
     """
-    with in_a_hurry(), starting_node(engine):
-        from clusterfit.stacks import load_stacks, project_root
-        from clusterfit.synthesis import synthesize
+    with gc_paused(), starting_node(engine):
+        from clusterfit.sources.stacks import load_stacks, project_root
+        from clusterfit.synth.synthesis import synthesize
 
         root, loaded = project_root(), load_stacks(stacks)
         out = out or (Path("cdktf.out") if root == Path.cwd() else root / "cdktf.out")
         synthesize(loaded, out, root, engine, keep_others=bool(stacks))
-        from clusterfit.next_steps import next_commands, warnings
+        from clusterfit.synth.next_steps import next_commands, warnings
 
     for warning in (each for stack in loaded for each in warnings(stack)):
         click.echo(warning, err=True)

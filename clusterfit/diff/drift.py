@@ -3,17 +3,24 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from blueprints.cluster import ANY_NAMESPACE, ZONE_LABEL, Cluster, ClusterQueue, NodeTaint, Pool
-from blueprints.existing import namespaced
-from blueprints.faults import listed, quoted
+from blueprints.catalog.quantities import CPU, MEMORY, quantity
+from blueprints.common.existing import namespaced
 from blueprints.kubernetes import BUILT_IN_NAMESPACES
-from blueprints.quantities import CPU, MEMORY, quantity
+from blueprints.resolved.cluster import (
+    ANY_NAMESPACE,
+    ZONE_LABEL,
+    Cluster,
+    ClusterQueue,
+    NodeTaint,
+    Pool,
+)
+from blueprints.validation.faults import listed, quoted
 from clusterfit.diff.changes import Change, Drifted, counted
-from clusterfit.live.format import LivePool, Snapshot
+from clusterfit.sources.snapshot import LivePool, Snapshot
 
 # The platform's own labels come and go with its releases, and jobs seldom select on them.
 _PLATFORM_LABELS = ("kubernetes.io/", "k8s.io/", "gke.io/", "eks.amazonaws.com/", "google.com/")
-_TELLING_LABELS = (ZONE_LABEL, "capacityType", "gke-tpu-topology", "gke-spot")
+_IDENTITY_LABELS = (ZONE_LABEL, "capacityType", "gke-tpu-topology", "gke-spot")
 # These differ from node to node, but a snapshot of a pool of one cannot tell.
 _PER_NODE_LABELS = ("instance-id", "network-node-layer", "gfd.timestamp")
 
@@ -105,7 +112,7 @@ def _short(offered: int, expected: int) -> bool:
 
 def _matters(label: str) -> bool:
     ignored = (*_PLATFORM_LABELS, *_PER_NODE_LABELS)
-    return label.endswith(_TELLING_LABELS) or not any(part in label for part in ignored)
+    return label.endswith(_IDENTITY_LABELS) or not any(part in label for part in ignored)
 
 
 def _written(taint: NodeTaint) -> str:

@@ -7,18 +7,18 @@ hold it against real `terraform plan` for every field of a pool.
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from blueprints.capacity import CapacityBlock, OnDemand, Spot
-from blueprints.cluster import SYSTEM_POOL
-from blueprints.ec2_pools import Ec2Pool
-from blueprints.eks import EksBlueprint
-from blueprints.tpu import TpuBlueprint
-from blueprints.tpu_pools import TpuPool
+from blueprints.common.capacity import CapacityBlock, OnDemand, Spot
+from blueprints.eks.blueprint import EksBlueprint
+from blueprints.eks.pools import Ec2Pool
+from blueprints.gke.blueprint import TpuBlueprint
+from blueprints.gke.tpu_pools import TpuPool
+from blueprints.resolved.cluster import SYSTEM_POOL
 
 Facts = Mapping[str, object]
 """Values, each under the name that a message gives it."""
 
 
-class Makeup(NamedTuple):
+class ReplacementTriggers(NamedTuple):
     """Another value in `fixed` replaces the pool. One in `rolling` replaces its nodes in turn."""
 
     fixed: Facts
@@ -37,7 +37,7 @@ def identity(blueprint: EksBlueprint | TpuBlueprint) -> Facts:
 
 def makeups(
     blueprint: EksBlueprint | TpuBlueprint, earlier: EksBlueprint | TpuBlueprint
-) -> dict[str, Makeup]:
+) -> dict[str, ReplacementTriggers]:
     """For each pool, the system pool included, once `blueprint` is deployed over `earlier`."""
     if isinstance(blueprint, TpuBlueprint):
         shared: Facts = {"zone": blueprint.zone, "tags": blueprint.tags}
@@ -52,10 +52,10 @@ def makeups(
         }
         own = {**shared, "ami_release": blueprint.pool_ami_release or kept.pool_ami_release}
         pools = {pool.name: _ec2_pool(pool, blueprint, own) for pool in blueprint.pools}
-    return {**pools, SYSTEM_POOL: Makeup({}, shared)}
+    return {**pools, SYSTEM_POOL: ReplacementTriggers({}, shared)}
 
 
-def _ec2_pool(pool: Ec2Pool, blueprint: EksBlueprint, shared: Facts) -> Makeup:
+def _ec2_pool(pool: Ec2Pool, blueprint: EksBlueprint, shared: Facts) -> ReplacementTriggers:
     hardware = blueprint.hardware(pool)
     own_placement_group = isinstance(pool.capacity, OnDemand | Spot) and hardware.efa_devices > 0
     layout = (hardware.efa_devices and hardware.cards, hardware.efa_devices, hardware.nvme_gb > 0)
@@ -70,8 +70,10 @@ def _ec2_pool(pool: Ec2Pool, blueprint: EksBlueprint, shared: Facts) -> Makeup:
     if isinstance(pool.capacity, CapacityBlock):
         # A block's group is replaced by any new version of its launch template.
         fixed |= {name: rolling[name] for name in ("tags", "interfaces or disks")}
-    return Makeup(fixed, rolling)
+    return ReplacementTriggers(fixed, rolling)
 
 
-def _tpu_pool(pool: TpuPool, zone: str, shared: Facts) -> Makeup:
-    return Makeup({"shape": pool.shape, "zone": zone, "capacity": pool.capacity}, shared)
+def _tpu_pool(pool: TpuPool, zone: str, shared: Facts) -> ReplacementTriggers:
+    return ReplacementTriggers(
+        {"shape": pool.shape, "zone": zone, "capacity": pool.capacity}, shared
+    )

@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from blueprints.cluster import SYSTEM_POOL
-from blueprints.eks import EksBlueprint
-from blueprints.faults import listed
+from blueprints.common.volumes import FsxScratch
+from blueprints.eks.blueprint import EksBlueprint
+from blueprints.gke.blueprint import TpuBlueprint
 from blueprints.kinds import Blueprint
-from blueprints.slurm import SlurmBlueprint
-from blueprints.tpu import TpuBlueprint
-from blueprints.volumes import FsxScratch
+from blueprints.resolved.cluster import SYSTEM_POOL
+from blueprints.slurm.blueprint import SlurmBlueprint
+from blueprints.validation.faults import listed
 from clusterfit.diff.changes import Change, Planned, counted
 from clusterfit.diff.fields import differences
-from clusterfit.diff.nodes import Facts, Makeup, identity, makeups
+from clusterfit.diff.nodes import Facts, ReplacementTriggers, identity, makeups
 
 Deployable = EksBlueprint | TpuBlueprint
 
@@ -75,7 +75,9 @@ def _pools(old: Deployable, new: Deployable) -> Iterator[Change]:
             yield Change("pool", name, effect, edits)
 
 
-def _effect(before: Makeup, after: Makeup, new_cluster: bool) -> tuple[Planned, str]:
+def _effect(
+    before: ReplacementTriggers, after: ReplacementTriggers, new_cluster: bool
+) -> tuple[Planned, str]:
     if new_cluster:
         return "replaced", "it goes with the cluster"
     if causes := _unequal(before.fixed, after.fixed):

@@ -8,10 +8,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from clusterfit.check import Finding, Report, check_paths
-from clusterfit.check.sources import FILE_UNREADABLE
+from clusterfit.check.files import FILE_UNREADABLE
 from clusterfit.errors import InputError, InputErrors
 from clusterfit.inputs.text import STDIN, display_name, read_text
-from clusterfit.stacks import Stack
+from clusterfit.sources.stacks import Stack
 
 
 def stranded(

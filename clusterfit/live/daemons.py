@@ -4,16 +4,16 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 
-from blueprints.quantities import PODS
-from clusterfit.check.defined import Defined
-from clusterfit.check.fit import fit
-from clusterfit.check.pods import Pod
-from clusterfit.check.readers.objects import manifest
-from clusterfit.check.readers.pod import read_pod
-from clusterfit.check.readers.values import mapping
+from blueprints.catalog.quantities import PODS
 from clusterfit.inputs.documents import parse_documents
-from clusterfit.live.format import LiveDaemonSet, LivePool, quantities
-from clusterfit.live.kubectl import Object
+from clusterfit.kubernetes.client import Object
+from clusterfit.kubernetes.defined import Defined
+from clusterfit.kubernetes.fit import fit
+from clusterfit.kubernetes.pods import Pod
+from clusterfit.kubernetes.readers.objects import manifest
+from clusterfit.kubernetes.readers.pod import read_pod
+from clusterfit.kubernetes.readers.values import mapping
+from clusterfit.sources.snapshot import LiveDaemonSet, LivePool, quantities
 
 
 def with_daemons(pools: Sequence[LivePool], daemon_sets: Sequence[Object]) -> list[LivePool]:

@@ -3,17 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
-from blueprints.cluster import (
+from blueprints.catalog.quantities import CPU
+from blueprints.catalog.tpu import NODE_POOL_LABEL, TOPOLOGY_LABEL
+from blueprints.resolved.cluster import (
     EKS_GROUP_LABEL,
     HOSTNAME_LABEL,
     INSTANCE_TYPE_LABEL,
     POOL_LABEL,
     NodeTaint,
 )
-from blueprints.quantities import CPU
-from blueprints.tpu_hardware import NODE_POOL_LABEL, TOPOLOGY_LABEL
-from clusterfit.live.format import CAPACITY_LABELS, LivePool, LiveTaint, amounts, quantities
-from clusterfit.live.kubectl import Object
+from clusterfit.kubernetes.client import Object
+from clusterfit.sources.snapshot import CAPACITY_LABELS, LivePool, LiveTaint, amounts, quantities
 
 _GROUP_LABELS = (
     NODE_POOL_LABEL,
@@ -26,7 +26,7 @@ _GROUP_LABELS = (
     "kops.k8s.io/instancegroup",
     INSTANCE_TYPE_LABEL,
 )
-_TELLING_LABELS = (
+_IDENTITY_LABELS = (
     POOL_LABEL,
     INSTANCE_TYPE_LABEL,
     TOPOLOGY_LABEL,
@@ -37,7 +37,7 @@ _TELLING_LABELS = (
     "amd.com/gpu.product-name",
 )
 # These tell a node's state of the moment, not what its pool is for.
-_PASSING_TAINTS = (
+_TRANSIENT_TAINTS = (
     "node.kubernetes.io/",
     "node.cloudprovider.kubernetes.io/",
     "ToBeDeletedByClusterAutoscaler",
@@ -65,7 +65,7 @@ def _rank(members: Sequence[Object]) -> tuple[str, int, int]:
 
 
 def _likeness(node: Object) -> Hashable:
-    labels = tuple(_labels(node).get(key) for key in _TELLING_LABELS)
+    labels = tuple(_labels(node).get(key) for key in _IDENTITY_LABELS)
     cores = node.get("status", {}).get("capacity", {}).get(CPU)
     return _group(node), labels, cores, _taints(node), frozenset(_devices(node).items())
 
@@ -120,7 +120,9 @@ def _all_taints(node: Object) -> list[NodeTaint]:
 
 
 def _taints(node: Object) -> tuple[NodeTaint, ...]:
-    return tuple(taint for taint in _all_taints(node) if not taint.key.startswith(_PASSING_TAINTS))
+    return tuple(
+        taint for taint in _all_taints(node) if not taint.key.startswith(_TRANSIENT_TAINTS)
+    )
 
 
 def _trouble(node: Object) -> str | None:
@@ -131,6 +133,6 @@ def _trouble(node: Object) -> str | None:
     if node.get("spec", {}).get("unschedulable"):
         return "cordoned"
     for taint in _all_taints(node):
-        if taint.key.startswith(_PASSING_TAINTS) and taint.effect != "PreferNoSchedule":
+        if taint.key.startswith(_TRANSIENT_TAINTS) and taint.effect != "PreferNoSchedule":
             return f"tainted {taint.key}"
     return None

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from blueprints.cluster import KUEUE_TOTAL
-from clusterfit.live.format import LiveQueue, amounts, quantities
-from clusterfit.live.kubectl import Object
+from blueprints.resolved.cluster import KUEUE_TOTAL
+from clusterfit.kubernetes.client import Object
+from clusterfit.sources.snapshot import LiveQueue, amounts, quantities
 
 _VOLCANO_ROOT = "root"
 

@@ -5,13 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Literal
 
-from blueprints.volumes import FsxVolume, GcsVolume, S3Volume
-from clusterfit.check.readers.kinds import KINDS
+from blueprints.common.volumes import FsxVolume, GcsVolume, S3Volume
+from clusterfit.kubernetes.client import Api, Object, RefusedError
+from clusterfit.kubernetes.readers.kinds import KINDS
 from clusterfit.live import daemons
-from clusterfit.live.format import SCHEMA_VERSION, LiveClaim, LivePool, LiveQueue, Snapshot
-from clusterfit.live.kubectl import Api, Object, RefusedError
 from clusterfit.live.nodes import pools_of
 from clusterfit.live.queues import kueue_queues, volcano_queues
+from clusterfit.sources.snapshot import SCHEMA_VERSION, LiveClaim, LivePool, LiveQueue, Snapshot
 
 Lists = Mapping[str, list[Object] | None]
 

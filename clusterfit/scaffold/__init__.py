@@ -5,10 +5,10 @@ from importlib.metadata import distribution
 from pathlib import Path
 from typing import NamedTuple
 
-from blueprints.jobs import Job
+from blueprints.common.jobs import Job
 from clusterfit.errors import InputError
-from clusterfit.review import review_texts
-from clusterfit.stacks import Stack, load_stack
+from clusterfit.sources.stacks import Stack, load_stack
+from clusterfit.synth.review import review_texts
 from generators.jobs.stack import job_files
 
 _TEMPLATES = Path(__file__).with_name("templates")

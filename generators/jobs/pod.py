@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from blueprints.cluster import JOBSET, POOL_LABEL, PYTORCH_JOB, SERVICE_ACCOUNT, Pool
-from blueprints.jobs import SCRATCH_PATH, SHARED_MEMORY_PATH, Job
-from blueprints.placement import Placement
-from blueprints.quantities import CPU, EFA, GIB, MEMORY, quantity
-from blueprints.tpu_hardware import ACCELERATOR_LABEL, NODE_POOL_LABEL, TOPOLOGY_LABEL
+from blueprints.catalog.quantities import CPU, EFA, GIB, MEMORY, quantity
+from blueprints.catalog.tpu import ACCELERATOR_LABEL, NODE_POOL_LABEL, TOPOLOGY_LABEL
+from blueprints.common.jobs import SCRATCH_PATH, SHARED_MEMORY_PATH, Job
+from blueprints.resolved.cluster import JOBSET, POOL_LABEL, PYTORCH_JOB, SERVICE_ACCOUNT, Pool
+from blueprints.resolved.placement import Placement
 from generators.images import mirrored
-from generators.manifests import Manifest, tolerations
+from generators.kubernetes.manifests import Manifest, tolerations
 
 FILES_PATH = "/opt/clusterfit"
 JOB_LABEL = "clusterfit/job"

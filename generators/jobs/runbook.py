@@ -4,11 +4,11 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from blueprints.cluster import Cluster
-from blueprints.eks import EksBlueprint
-from blueprints.neuron_driver import mismatch
-from blueprints.placement import Placement
-from blueprints.tpu import TpuBlueprint
+from blueprints.catalog.neuron_driver import mismatch
+from blueprints.eks.blueprint import EksBlueprint
+from blueprints.gke.blueprint import TpuBlueprint
+from blueprints.resolved.cluster import Cluster
+from blueprints.resolved.placement import Placement
 from generators import overview
 from generators.jobs.files import Step, render
 from generators.jobs.kinds import KUBECTL_NAME

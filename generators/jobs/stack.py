@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from blueprints.eks import EksBlueprint
+from blueprints.eks.blueprint import EksBlueprint
 from blueprints.kinds import Blueprint
-from blueprints.slurm import SlurmBlueprint
+from blueprints.slurm.blueprint import SlurmBlueprint
 from generators.jobs.runbook import runbook
 from generators.output import replacing, write_files
 
@@ -24,7 +24,7 @@ def job_files(blueprint: Blueprint, stack: str | None = None) -> dict[str, str]:
 
         files, steps = eks.bundle(stack, blueprint, cluster)
     else:
-        from generators.jobs import tpu
+        from generators.jobs import gke as tpu
 
         files, steps = tpu.bundle(blueprint, cluster)
     return {**files, RUNBOOK: runbook(stack, blueprint, cluster, steps)}

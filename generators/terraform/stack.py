@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from blueprints.eks import EksBlueprint
-from blueprints.state import GcsState, S3State
-from blueprints.tpu import TpuBlueprint
+from blueprints.common.state import GcsState, S3State
+from blueprints.eks.blueprint import EksBlueprint
+from blueprints.gke.blueprint import TpuBlueprint
 from generators import terraform
-from generators.terraform.engine import library
+from generators.terraform.core.engine import library
 
 Extend = Callable[[Any, Any], object]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from blueprints.axlearn import fuji_config_fault, fuji_configs
+from blueprints.catalog.axlearn import fuji_config_fault, fuji_configs
 
 
 def test_there_are_as_many_names_as_axlearn_has_golden_files():

@@ -3,7 +3,7 @@
 import pytest
 from moto.ec2.models.instance_types import INSTANCE_TYPES
 
-from blueprints.ec2_hardware import CATALOG, instance_type
+from blueprints.catalog.ec2 import CATALOG, instance_type
 from tests.rig.aws_nodes import max_pods
 
 

@@ -4,7 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from blueprints import FsxScratch, InstanceType, P5Blueprint, S3Volume
-from blueprints.faults import faults_in
+from blueprints.validation.faults import faults_in
 
 POOL = {"name": "main", "instance_type": "p5.48xlarge", "zone": "use2-az1", "nodes": 2}
 BASE = {"name": "lab", "region": "us-east-2", "kubernetes_version": "1.35", "pools": [POOL]}

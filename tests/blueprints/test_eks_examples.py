@@ -11,10 +11,10 @@ from blueprints import (
     Queue,
     S3Volume,
 )
-from blueprints.ec2_hardware import CATALOG
+from blueprints.catalog.ec2 import CATALOG
 from blueprints.examples.fuji import image_repository
 from blueprints.examples.llama import MODELS
-from blueprints.faults import faults_in
+from blueprints.validation.faults import faults_in
 from tests.generators.jobs.eks.support import blueprint
 
 VOLUMES = [

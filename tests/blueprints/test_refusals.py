@@ -5,7 +5,7 @@ from pydantic import ValidationError
 
 import blueprints
 from blueprints import BertPretrain, Ec2Pool, Job, Queue, TrainiumBlueprint
-from blueprints.faults import faults_in
+from blueprints.validation.faults import faults_in
 
 POOL = {"name": "trn1", "instance_type": "trn1.32xlarge", "zone": "usw2-az4", "nodes": 2}
 JOB = {"name": "train", "image": "example.com/train:1", "command": ["torchrun", "train.py"]}

@@ -1,8 +1,8 @@
 import pytest
 
 from blueprints import Ec2Pool, Existing, FsxScratch, Job, P5Blueprint, Queue
-from blueprints.cluster import JOBSET, VOLCANO_JOB, Claim
-from blueprints.quantities import amount, quantity
+from blueprints.catalog.quantities import amount, quantity
+from blueprints.resolved.cluster import JOBSET, VOLCANO_JOB, Claim
 
 JOB = Job(name="train", image="example.com/train:1", command="python train.py", nodes=2)
 

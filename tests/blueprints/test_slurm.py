@@ -2,8 +2,8 @@ import pytest
 from pydantic import ValidationError
 
 from blueprints import BertPretrain, Job, Partition, SlurmBlueprint, StreamingTrain
-from blueprints.faults import faults_in
-from blueprints.slurm_time import minutes, time_limit
+from blueprints.catalog.slurm_time import minutes, time_limit
+from blueprints.validation.faults import faults_in
 
 GPU = {"name": "gpu", "nodes": 2, "gpu": "mi300x", "gpus_per_node": 8}
 GPU |= {"cpus_per_node": 112, "memory_gib": 2000}

@@ -2,8 +2,8 @@ import pytest
 from pydantic import ValidationError
 
 from blueprints import Queue, Reservation, Spot, TpuBlueprint, TpuPool
-from blueprints.faults import faults_in
-from blueprints.quantities import CPU, GIB, MEMORY, STORAGE, TPU
+from blueprints.catalog.quantities import CPU, GIB, MEMORY, STORAGE, TPU
+from blueprints.validation.faults import faults_in
 
 POOL = {"name": "v6e", "accelerator": "v6e-16"}
 FIELDS = {"name": "tpu", "zone": "us-east5-b", "pools": [POOL]}

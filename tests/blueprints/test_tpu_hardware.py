@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blueprints import tpu_hardware as hardware
-from blueprints.tpu_hardware import GENERATIONS, MACHINES
+from blueprints.catalog import tpu as hardware
+from blueprints.catalog.tpu import GENERATIONS, MACHINES
 from tests.rig.tools import run, tool_python
 
 XPK_TABLE = """
@@ -27,6 +27,7 @@ def xpk():
     return [row for row in json.loads(listing.stdout) if not row["name"].startswith("tpu7-")]
 
 
+@pytest.mark.integration
 def test_every_shape_in_xpks_table_has_the_same_hosts_here(xpk):
     assert len(xpk) > 1500
     for row in xpk:
@@ -38,6 +39,7 @@ def test_every_shape_in_xpks_table_has_the_same_hosts_here(xpk):
             assert shape.machine.generation.workload_policy == row["policy"], row
 
 
+@pytest.mark.integration
 def test_every_short_name_in_xpks_table_has_that_reading_here(xpk):
     named = [row for row in xpk if row["name"].rpartition("-")[2].isdigit()]
     assert len(named) > 200
@@ -46,6 +48,7 @@ def test_every_short_name_in_xpks_table_has_that_reading_here(xpk):
         assert (row["machine"], row["hosts"]) in meant, row
 
 
+@pytest.mark.integration
 def test_no_multi_host_shape_here_is_unknown_to_xpk(xpk):
     ours = {
         (shape.machine.name, topology)

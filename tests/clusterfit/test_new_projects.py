@@ -55,11 +55,13 @@ def start_and_test(programs, kind, project):
     assert "2 passed" in run(programs / "python", "-m", "pytest", cwd=project).stdout
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("kind", ["p5", "tpu", "slurm"])
 def test_from_a_wheel(from_wheel, kind, tmp_path):
     start_and_test(from_wheel, kind, tmp_path / "my cluster")
 
 
+@pytest.mark.integration
 def test_from_a_git_url_and_then_a_change_fails_readably(repository, tmp_path):
     programs, project = install(f"git+file://{repository}", tmp_path / "a b"), tmp_path / "c d"
     start_and_test(programs, "trainium", project)
@@ -74,6 +76,7 @@ def test_from_a_git_url_and_then_a_change_fails_readably(repository, tmp_path):
     assert "[queue-missing]" in failed
 
 
+@pytest.mark.integration
 def test_the_wheel_is_typed_and_leaves_stacks_out(wheel):
     names = zipfile.ZipFile(wheel).namelist()
     packages = {name.partition("/")[0] for name in names if ".dist-info" not in name}

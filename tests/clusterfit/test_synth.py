@@ -63,6 +63,7 @@ def test_output_is_identical_from_any_folder_and_from_two_runs_at_once(synthesiz
     assert files(project / "cdktf.out") == files(synthesized[0] / "cdktf.out")
 
 
+@pytest.mark.integration
 def test_the_cli_lists_the_stacks_that_have_terraform(project):
     listed = run(require("cdktf"), "list", cwd=project).stdout
     assert "cdktf.out/stacks/trainium" in listed
@@ -97,6 +98,7 @@ def test_extend_adds_and_overrides(project):
     }
 
 
+@pytest.mark.integration
 def test_extend_can_use_cdktn(project):
     append(project, EXTEND.replace("cdktf", "cdktn") + "    assert 'cdktn' in str(type(stack))\n")
     run(tool_python("bindings").with_name("clusterfit"), "synth", "--engine=cdktn", cwd=project)

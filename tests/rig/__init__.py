@@ -1,1 +1,1 @@
-"""Real programs on loopback, as judges of what the product generates. See docs/testing.md."""
+"""Real programs on loopback, as judges of the product. See docs/contributing/testing.md."""

@@ -3,7 +3,7 @@
 import json
 
 from blueprints import Ec2Pool, P5Blueprint, TrainiumBlueprint
-from generators.terraform.engine import library
+from generators.terraform.core.engine import library
 
 
 def pool(instance_type, name="main", **fields):

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from blueprints.slurm_time import time_limit
+from blueprints.catalog.slurm_time import time_limit
 from tests.rig.tools import require, run, wait_for
 
 # slurmctld listens on every address. Its look-ups fail unless there is one beside 127.0.0.1.

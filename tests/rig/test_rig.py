@@ -80,10 +80,12 @@ def test_data_is_fetched_whole_or_not_at_all(tmp_path):
     assert all((tmp_path / "data" / r["file"]).read_text() == r["file"] for r in data.sources())
 
 
+@pytest.mark.integration
 def test_the_scripts_pass_shellcheck():
     scripts = ["scripts/setup", "scripts/test", "scripts/activate", "scripts/lib.sh", ".ci/run"]
     assert run(require("shellcheck"), *scripts, cwd=ROOT).stdout == ""
 
 
+@pytest.mark.integration
 def test_the_workflow_passes_actionlint():
     assert run(require("actionlint"), ".github/workflows/test.yml", cwd=ROOT).stdout == ""

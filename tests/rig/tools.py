@@ -49,7 +49,7 @@ def shared_folder(name):
     """A folder of third-party files, `crds` or `corpus`, which the repository does not hold."""
     folder = Path(os.environ.get(DATA_SETTING) or TOOLS / "data") / name
     if not folder.is_dir():
-        pytest.skip(f"there is no {name}/ folder: set {DATA_SETTING} (see docs/testing.md)")
+        pytest.skip(f"there is no {name}/ folder: set {DATA_SETTING} to a folder that has it")
     return folder.resolve()
 
 

@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from blueprints.cluster import Pool
-from blueprints.faults import listed
+from blueprints.resolved.cluster import Pool
+from blueprints.validation.faults import listed
 from clusterfit.check.capacity import Capacity
 from clusterfit.check.context import Context
-from clusterfit.check.findings import Finding, Result, Rule, Unchecked
-from clusterfit.check.packing import Demand, merged, most_placed, packs, per_node, places
-from clusterfit.check.pods import Text
 from clusterfit.check.queueing import Gang, gangs, wanted
-from clusterfit.check.workload import PodSet, Workload
+from clusterfit.findings import Finding, Result, Rule, Unchecked
+from clusterfit.kubernetes.packing import Demand, merged, most_placed, packs, per_node, places
+from clusterfit.kubernetes.pods import Text
+from clusterfit.kubernetes.workload import PodSet, Workload
 
 
 def _room(workload: Workload, context: Context) -> Iterator[Result]:

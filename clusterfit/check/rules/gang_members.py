@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from blueprints.faults import choose_from, listed, quoted
+from blueprints.validation.faults import choose_from, listed, quoted
 from clusterfit.check.context import Context
-from clusterfit.check.findings import Result, Rule, Unchecked
-from clusterfit.check.pods import Text, is_unknown
 from clusterfit.check.queueing import in_kueue, on_volcano
-from clusterfit.check.workload import Workload, total_pods
+from clusterfit.findings import Result, Rule, Unchecked
+from clusterfit.kubernetes.pods import Text, is_unknown
+from clusterfit.kubernetes.workload import Workload, total_pods
 
 _SLICE_SIZE = "kueue.x-k8s.io/podset-slice-size"
 

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from blueprints.faults import quoted
-from blueprints.names import DNS_LABEL_LIMIT
+from blueprints.validation.faults import quoted
+from blueprints.validation.names import DNS_LABEL_LIMIT
 from clusterfit.check.context import Context
-from clusterfit.check.findings import Result, Rule, Unchecked
-from clusterfit.check.pods import Text, is_unknown
-from clusterfit.check.workload import DerivedName, Workload
+from clusterfit.findings import Result, Rule, Unchecked
+from clusterfit.kubernetes.pods import Text, is_unknown
+from clusterfit.kubernetes.workload import DerivedName, Workload
 
 _SUBDOMAIN_LIMIT = 253
 _LABEL = re.compile("[a-z0-9]([-a-z0-9]*[a-z0-9])?")

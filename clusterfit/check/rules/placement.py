@@ -3,19 +3,19 @@
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from blueprints.cluster import NodeTaint, Pool
-from blueprints.faults import listed, nearest, quoted
-from blueprints.quantities import NEURON, NEURON_CORE, quantity
+from blueprints.catalog.quantities import NEURON, NEURON_CORE, quantity
+from blueprints.resolved.cluster import NodeTaint, Pool
+from blueprints.validation.faults import listed, nearest, quoted
 from clusterfit.check.context import Context
-from clusterfit.check.findings import Finding, Result, Rule, Unchecked
-from clusterfit.check.fit import Fit, is_open
-from clusterfit.check.pods import Pod, Requirement, is_unknown
 from clusterfit.check.queueing import find_queue, queue_uses
-from clusterfit.check.readers.values import mappings
-from clusterfit.check.workload import PodSet, Workload
+from clusterfit.findings import Finding, Result, Rule, Unchecked
+from clusterfit.kubernetes.fit import Fit, is_open
+from clusterfit.kubernetes.pods import Pod, Requirement, is_unknown
+from clusterfit.kubernetes.readers.values import mappings
+from clusterfit.kubernetes.workload import PodSet, Workload
 
 _REMOVED = {"aws.amazon.com/neurondevice": (NEURON, "Neuron 2.20 removed this name")}
-_MOST_REASONS = 8
+_MAX_REASONS = 8
 # A folder of jobs tends to repeat one mistake, and comparing spellings is slow.
 _nearest = lru_cache(nearest)
 _ADD_NODES = "add such nodes (a snapshot cannot see a pool that is scaled to zero)"
@@ -118,8 +118,8 @@ def _reasons(fits: Iterable[Fit]) -> str:
     for fit in fits:
         by_reason.setdefault(_reason(fit), {})[fit.pool.name] = None
     parts = [f"{listed(pools, 4)} {reason}" for reason, pools in by_reason.items()]
-    rest = [f"and {len(parts) - _MOST_REASONS} more"] * (len(parts) > _MOST_REASONS)
-    return "; ".join(parts[:_MOST_REASONS] + rest)
+    rest = [f"and {len(parts) - _MAX_REASONS} more"] * (len(parts) > _MAX_REASONS)
+    return "; ".join(parts[:_MAX_REASONS] + rest)
 
 
 def _reason(fit: Fit) -> str:

@@ -5,16 +5,16 @@ A custom kind is accepted all the same, and its operator then fails to make the 
 
 from collections.abc import Iterator
 
-from blueprints.faults import choose_from, quoted
-from blueprints.quantities import CPU, MEMORY, amount, quantity
+from blueprints.catalog.quantities import CPU, MEMORY, amount, quantity
+from blueprints.validation.faults import choose_from, quoted
 from clusterfit.check.context import Context
-from clusterfit.check.fields import FIELD_INVALID, one_of
-from clusterfit.check.findings import Finding, Result, Rule
-from clusterfit.check.fit import is_extended
-from clusterfit.check.pods import Container, Pod, is_unknown
-from clusterfit.check.readers.values import mapping, mappings, text, word
-from clusterfit.check.workload import Workload
+from clusterfit.findings import Finding, Result, Rule
 from clusterfit.inputs.documents import Map
+from clusterfit.kubernetes.fit import is_extended
+from clusterfit.kubernetes.pods import Container, Pod, is_unknown
+from clusterfit.kubernetes.readers.values import mapping, mappings, text, word
+from clusterfit.kubernetes.schema.fields import FIELD_INVALID, one_of
+from clusterfit.kubernetes.workload import Workload
 
 _DNS_POLICIES = ("ClusterFirst", "ClusterFirstWithHostNet", "Default", "None")
 _PULL_POLICIES = ("Always", "IfNotPresent", "Never")

@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator
 
-from blueprints.cluster import KUEUE_LABEL, ClusterQueue
-from blueprints.faults import listed, nearest, quoted
-from blueprints.quantities import PODS, quantity
+from blueprints.catalog.quantities import PODS, quantity
+from blueprints.resolved.cluster import KUEUE_LABEL, ClusterQueue
+from blueprints.validation.faults import listed, nearest, quoted
 from clusterfit.check.context import Context
-from clusterfit.check.findings import Result, Rule, Unchecked
-from clusterfit.check.fit import is_extended
-from clusterfit.check.pods import is_unknown
 from clusterfit.check.queueing import (
     Gang,
     QueueUse,
@@ -20,7 +17,10 @@ from clusterfit.check.queueing import (
     wanted,
 )
 from clusterfit.check.rules.names import is_declarable
-from clusterfit.check.workload import Workload
+from clusterfit.findings import Result, Rule, Unchecked
+from clusterfit.kubernetes.fit import is_extended
+from clusterfit.kubernetes.pods import is_unknown
+from clusterfit.kubernetes.workload import Workload
 
 _ROOT_QUEUE = "root"
 

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from blueprints.cluster import ANY_NAMESPACE, JOBSET, PYTORCH_JOB
-from blueprints.faults import listed, nearest, quoted
-from blueprints.names import DNS_SUBDOMAIN
+from blueprints.resolved.cluster import ANY_NAMESPACE, JOBSET, PYTORCH_JOB
+from blueprints.validation.faults import listed, nearest, quoted
+from blueprints.validation.names import DNS_SUBDOMAIN
 from clusterfit.check.context import Context
-from clusterfit.check.findings import Result, Rule, Unchecked
-from clusterfit.check.pods import Text, Volume
-from clusterfit.check.readers.resources import GCS_FUSE_ANNOTATION
 from clusterfit.check.rules.names import is_declarable
-from clusterfit.check.workload import Workload
+from clusterfit.findings import Result, Rule, Unchecked
+from clusterfit.kubernetes.pods import Text, Volume
+from clusterfit.kubernetes.readers.resources import GCS_FUSE_ANNOTATION
+from clusterfit.kubernetes.workload import Workload
 
 BUILT_IN_GROUPS = frozenset({"", "apps", "batch"})
 _OPERATORS = {JOBSET: "jobset", PYTORCH_JOB: "pytorchjob"}

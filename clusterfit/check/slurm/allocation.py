@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from blueprints.slurm_site import SitePartition
-from clusterfit.check.shell import Word
+from blueprints.resolved.site import SitePartition
 from clusterfit.check.slurm.request import Request
 from clusterfit.check.slurm.shares import (
     GPU_OPTIONS,
@@ -13,6 +12,7 @@ from clusterfit.check.slurm.shares import (
     share,
     whole_nodes,
 )
+from clusterfit.launch.shell import Word
 
 _VARIABLES = {
     "SLURM_CPUS_PER_TASK": "cpus-per-task",

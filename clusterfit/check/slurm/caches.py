@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from blueprints.faults import quoted
-from blueprints.slurm_site import Site, is_within
-from clusterfit.check.caches import streaming_caches
-from clusterfit.check.findings import Result, Unchecked
-from clusterfit.check.shell import Word
-from clusterfit.check.shell.words import GAP
+from blueprints.resolved.site import Site, is_within
+from blueprints.validation.faults import quoted
 from clusterfit.check.slurm.allocation import Grant
 from clusterfit.check.slurm.containers import Container
 from clusterfit.check.slurm.rules import CACHE_NOT_BOUND, CACHE_SHARED
 from clusterfit.check.slurm.workers import Worker
+from clusterfit.findings import Result, Unchecked
+from clusterfit.launch.caches import streaming_caches
+from clusterfit.launch.shell import Word
+from clusterfit.launch.shell.words import GAP
 
 _MIOPEN = ("MIOPEN_USER_DB_PATH", "MIOPEN_CUSTOM_CACHE_DIR")
 # On each node's own disk or memory, and bound by Apptainer unasked.

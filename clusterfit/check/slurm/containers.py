@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from blueprints.slurm_site import is_within, tidy
-from clusterfit.check.shell import Command, Word
+from blueprints.resolved.site import is_within, tidy
+from clusterfit.launch.shell import Command, Word
 
 ENV_PREFIXES = ("SINGULARITYENV_", "APPTAINERENV_")
 _BIND_VARIABLES = (

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from blueprints.faults import listed, nearest, quoted
-from clusterfit.check.findings import Result, Unchecked
-from clusterfit.check.shell import Word
-from clusterfit.check.shell.words import without_marks
+from blueprints.validation.faults import listed, nearest, quoted
 from clusterfit.check.slurm.options import SBATCH, Option
 from clusterfit.check.slurm.rules import DIRECTIVE_IGNORED, DIRECTIVE_INVALID
+from clusterfit.findings import Result, Unchecked
+from clusterfit.launch.shell import Word
+from clusterfit.launch.shell.words import without_marks
 
 _BLANKS = " \t\r\f\v"
 _DIRECTIVE = re.compile(r"#(?:SBATCH|SLURM)(.*)", re.DOTALL)

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from clusterfit.check.findings import Result, Unchecked
-from clusterfit.check.shell import Word
 from clusterfit.check.slurm.allocation import Grant
 from clusterfit.check.slurm.rules import (
     COORDINATOR_ADDRESS,
@@ -13,7 +11,9 @@ from clusterfit.check.slurm.rules import (
 )
 from clusterfit.check.slurm.shares import GPU_OPTIONS
 from clusterfit.check.slurm.workers import Worker
-from clusterfit.check.torchrun import Torchrun, is_loopback
+from clusterfit.findings import Result, Unchecked
+from clusterfit.launch.shell import Word
+from clusterfit.launch.torchrun import Torchrun, is_loopback
 
 _THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _VISIBLE = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")

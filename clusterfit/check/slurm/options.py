@@ -7,7 +7,7 @@ has a short form and needs a value, and `nice?` takes one only when it is attach
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from clusterfit.check.shell import Word
+from clusterfit.launch.shell import Word
 
 _BOTH = """
     A|account= acctg-freq= bbf= b|begin= bb= cluster-constraint= D|chdir= M|clusters= cluster=

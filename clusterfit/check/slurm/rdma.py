@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from blueprints.faults import listed, quoted
-from clusterfit.check.findings import Result, Unchecked
-from clusterfit.check.shell import Word
+from blueprints.validation.faults import listed, quoted
 from clusterfit.check.slurm.allocation import Grant
 from clusterfit.check.slurm.rules import RDMA_DEVICE_MISSING
 from clusterfit.check.slurm.workers import Worker
+from clusterfit.findings import Result, Unchecked
+from clusterfit.launch.shell import Word
 
 
 def rdma_faults(worker: Worker, grant: Grant, stack: str) -> Iterator[Result]:

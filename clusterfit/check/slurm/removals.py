@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from blueprints.faults import quoted
-from blueprints.slurm_site import Site, tidy
-from clusterfit.check.findings import Result, Unchecked
-from clusterfit.check.shell import Command, Script, Use, Word, read_script
-from clusterfit.check.shell.words import GAP
-from clusterfit.check.shell.wrappers import PASSIVE
+from blueprints.resolved.site import Site, tidy
+from blueprints.validation.faults import quoted
 from clusterfit.check.slurm.rules import REMOVAL_UNGUARDED
+from clusterfit.findings import Result, Unchecked
+from clusterfit.launch.shell import Command, Script, Use, Word, read_script
+from clusterfit.launch.shell.words import GAP
+from clusterfit.launch.shell.wrappers import PASSIVE
 
 _NEVER_EMPTY = re.compile(
     r"HOME|USER|LOGNAME|E?UID|PWD|S?RANDOM|HOSTNAME|[_$]|SLURMD_NODENAME|SLURM_(?:JOB_?ID|JOB_NAME"
@@ -23,8 +23,8 @@ _WHOLE_PART = re.compile(rf"(?<![^/])(?:{_MARK})++(?![^/*])")
 _VOUCHED = re.compile(r'\s-[nzde] +"?\$\{?(\w+)|\$\{(\w+):\?|\bfor +(\w+) +in\b')
 _ASSIGNED = re.compile(r"\b(\w+)=")
 _STOPS_ON_FAILURE = re.compile(r"^(?:set|#!\S+) +(?:-\w*e|-o +errexit)", re.MULTILINE)
-_MOST_TRAPS = 8
-_MOST_USES = 200
+_MAX_TRAPS = 8
+_MAX_USES = 200
 
 
 def removal_faults(script: Script, text: str, site: Site) -> Iterator[Result]:
@@ -38,7 +38,7 @@ def removal_faults(script: Script, text: str, site: Site) -> Iterator[Result]:
 
 def _trapped(script: Script) -> Iterator[Command]:
     traps = [one for one in script.commands if one.program == "trap" and one.words[1:]]
-    for trap in traps[:_MOST_TRAPS]:
+    for trap in traps[:_MAX_TRAPS]:
         action = trap.words[1]
         yield from read_script(action.text, script.variables, line=action.line).commands
 
@@ -57,7 +57,7 @@ def _target_faults(
     target: Word, vouched: set[str], assigned: list[str], site: Site
 ) -> Iterator[Result]:
     written = quoted(Word(target.source or target.raw, 0).text[:200])
-    uses = list(islice(_uses(target), _MOST_USES))
+    uses = list(islice(_uses(target), _MAX_USES))
     safe = vouched | {use.name for use in uses if use.guarded}
     safe |= {name for use in uses if use.name in safe and use.value for name in use.value.gaps[:1]}
     named = [use.name for use in target.uses if not _NEVER_EMPTY.fullmatch(use.name)]

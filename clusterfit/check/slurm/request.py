@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from blueprints.faults import quoted
-from blueprints.slurm_time import FORMS, minutes
-from clusterfit.check.findings import Result, Unchecked
-from clusterfit.check.shell import Word
+from blueprints.catalog.slurm_time import FORMS, minutes
+from blueprints.validation.faults import quoted
 from clusterfit.check.slurm.directives import is_placeholder
 from clusterfit.check.slurm.options import Option
 from clusterfit.check.slurm.rules import DIRECTIVE_INVALID
+from clusterfit.findings import Result, Unchecked
+from clusterfit.launch.shell import Word
 
 _NUMBER = r"\s*\+?([0-9]{1,18})"
 _NODES = rf"{_NUMBER}([kKmM]?)\s*"

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from blueprints.faults import choose_from, listed, quoted
-from blueprints.slurm_site import Site, SitePartition
-from blueprints.slurm_time import UNLIMITED, time_limit
-from clusterfit.check.findings import Finding, Result, Unchecked
+from blueprints.catalog.slurm_time import UNLIMITED, time_limit
+from blueprints.resolved.site import Site, SitePartition
+from blueprints.validation.faults import choose_from, listed, quoted
 from clusterfit.check.slurm import rules
 from clusterfit.check.slurm.directives import is_placeholder
 from clusterfit.check.slurm.request import Request, unfilled
 from clusterfit.check.slurm.shares import GPU_OPTIONS, fewest_nodes, most_nodes, share
+from clusterfit.findings import Finding, Result, Unchecked
 
 
 class Verdict(NamedTuple):

@@ -1,6 +1,6 @@
 """The faults that are looked for in sbatch scripts."""
 
-from clusterfit.check.findings import Rule
+from clusterfit.findings import Rule
 
 _SBATCH = "https://slurm.schedmd.com/sbatch.html"
 _STREAMING_868 = "https://github.com/mosaicml/streaming/issues/868"

@@ -3,10 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from blueprints.faults import quoted
-from blueprints.slurm_site import Site
-from clusterfit.check.findings import Result, Unchecked
-from clusterfit.check.shell import Command, Word, read_script
+from blueprints.resolved.site import Site
+from blueprints.validation.faults import quoted
 from clusterfit.check.slurm.allocation import Grant, grant
 from clusterfit.check.slurm.caches import cache_faults
 from clusterfit.check.slurm.directives import read_directives
@@ -16,6 +14,8 @@ from clusterfit.check.slurm.removals import removal_faults
 from clusterfit.check.slurm.request import Request
 from clusterfit.check.slurm.resources import judge
 from clusterfit.check.slurm.workers import Worker, find_workers
+from clusterfit.findings import Result, Unchecked
+from clusterfit.launch.shell import Command, Word, read_script
 
 _OTHER_LANGUAGE = re.compile(r"#!(?!.*\b(?:ba|da|k|z)?sh\b).*")
 # Scripts that are passed around have blanks such as <user>, which the shell takes for redirections.

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from typing import NamedTuple
 
-from blueprints.slurm_site import SitePartition
+from blueprints.resolved.site import SitePartition
 from clusterfit.check.slurm.request import Request
 
 GPU_OPTIONS = ("gres", "gpus-per-node", "gpus", "gpus-per-task", "gpus-per-socket")

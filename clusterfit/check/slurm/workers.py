@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from clusterfit.check.shell import Command, Word
-from clusterfit.check.shell.wrappers import PASSIVE
 from clusterfit.check.slurm.allocation import Grant
 from clusterfit.check.slurm.containers import ENV_PREFIXES, Container, read_container
 from clusterfit.check.slurm.options import SRUN, Option
 from clusterfit.check.slurm.request import Request
 from clusterfit.check.slurm.shares import spread
-from clusterfit.check.torchrun import Torchrun, read_torchrun
+from clusterfit.launch.shell import Command, Word
+from clusterfit.launch.shell.wrappers import PASSIVE
+from clusterfit.launch.torchrun import Torchrun, read_torchrun
 
 _OTHER_SPREADERS = ("mpirun", "mpiexec", "ssh", "pdsh", "clush", "parallel", "xargs")
 _NO_WORK = PASSIVE.union(

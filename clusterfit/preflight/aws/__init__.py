@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from blueprints.capacity import CapacityBlock, OnDemand, Reservation, Spot
-from blueprints.cluster import SYSTEM_POOL
-from blueprints.ec2_pools import SYSTEM_INSTANCE_TYPE, SYSTEM_NODES, Ec2Pool
-from blueprints.eks import ADDRESSES_PER_NODE, EksBlueprint
-from blueprints.faults import listed, quoted
-from blueprints.state import GcsState, S3State
-from blueprints.volumes import FsxVolume, S3Volume
+from blueprints.common.capacity import CapacityBlock, OnDemand, Reservation, Spot
+from blueprints.common.state import GcsState, S3State
+from blueprints.common.volumes import FsxVolume, S3Volume
+from blueprints.eks.blueprint import ADDRESSES_PER_NODE, EksBlueprint
+from blueprints.eks.pools import SYSTEM_INSTANCE_TYPE, SYSTEM_NODES, Ec2Pool
+from blueprints.resolved.cluster import SYSTEM_POOL
+from blueprints.validation.faults import listed, quoted
 from clusterfit.preflight.aws import machines, quotas, references
 from clusterfit.preflight.aws.account import Account
 from clusterfit.preflight.aws.reservations import reservation

@@ -3,9 +3,9 @@
 import json
 from datetime import UTC, datetime
 
-from blueprints.ec2_hardware import InstanceType
-from blueprints.ec2_pools import Ec2Pool
-from blueprints.faults import listed, quoted
+from blueprints.catalog.ec2 import InstanceType
+from blueprints.eks.pools import Ec2Pool
+from blueprints.validation.faults import listed, quoted
 from clusterfit.preflight.aws.account import Account, Record, filters
 from clusterfit.preflight.checks import Answer
 

@@ -1,7 +1,7 @@
 """What a blueprint refers to and does not make: subnets, file systems and buckets."""
 
-from blueprints.eks import EksBlueprint
-from blueprints.faults import listed, quoted
+from blueprints.eks.blueprint import EksBlueprint
+from blueprints.validation.faults import listed, quoted
 from clusterfit.preflight.aws.account import Account, Record, belongs_to, first
 from clusterfit.preflight.checks import Answer, Need, Status
 

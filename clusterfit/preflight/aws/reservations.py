@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from blueprints.ec2_pools import Ec2Pool
-from blueprints.faults import quoted
+from blueprints.eks.pools import Ec2Pool
+from blueprints.validation.faults import quoted
 from clusterfit.preflight.aws.account import Account, Record, belongs_to, first
 from clusterfit.preflight.checks import Answer, Need
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from blueprints.tpu import TpuBlueprint
-from blueprints.tpu_hardware import MACHINES, Machine
-from blueprints.tpu_pools import region_of
+from blueprints.catalog.tpu import MACHINES, Machine
+from blueprints.gke.blueprint import TpuBlueprint
+from blueprints.gke.tpu_pools import region_of
 from clusterfit.preflight.checks import Answer, Need
 from clusterfit.preflight.google.project import Project, Record, belongs_to, last_part
 

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from blueprints.capacity import Reservation, Spot
+from blueprints.common.capacity import Reservation, Spot
+from blueprints.common.state import GcsState, S3State
 from blueprints.examples.fuji import image_repository
-from blueprints.faults import listed, quoted
-from blueprints.state import GcsState, S3State
-from blueprints.tpu import TpuBlueprint
-from blueprints.tpu_pools import TpuPool
+from blueprints.gke.blueprint import TpuBlueprint
+from blueprints.gke.tpu_pools import TpuPool
+from blueprints.validation.faults import listed, quoted
 from clusterfit.preflight.checks import Answer, Check, Need, state_on_another_cloud
 from clusterfit.preflight.google import capacity
 from clusterfit.preflight.google.project import Project, last_part

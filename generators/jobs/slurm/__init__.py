@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from blueprints.examples.slurm import StreamingTrain
-from blueprints.slurm import SlurmBlueprint
-from blueprints.slurm_site import Allocation, Site
+from blueprints.resolved.site import Allocation, Site
+from blueprints.slurm.blueprint import SlurmBlueprint
 from generators.jobs.files import Bundle, combine, render
 from generators.jobs.slurm import streaming
 from generators.jobs.slurm.script import job_folder, job_script

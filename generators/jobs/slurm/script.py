@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from blueprints.slurm_site import Allocation, Site
-from blueprints.slurm_time import time_limit
+from blueprints.catalog.slurm_time import time_limit
+from blueprints.resolved.site import Allocation, Site
 from generators.jobs.files import Bundle, Step, render
 from generators.jobs.slurm.quoting import quote
 

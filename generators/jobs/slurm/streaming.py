@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from blueprints.examples.slurm import CUDA_IMAGE, ROCM_IMAGE, StreamingTrain
-from blueprints.slurm_site import Allocation, Site
+from blueprints.resolved.site import Allocation, Site
 from generators.jobs.files import Bundle, Step, render
 from generators.jobs.slurm.quoting import quote
 from generators.jobs.slurm.script import script

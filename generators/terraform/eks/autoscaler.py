@@ -1,15 +1,15 @@
 """Cluster Autoscaler, and what it must be told to wake a pool that has no node to look at."""
 
-from blueprints.cluster import Pool
-from blueprints.eks import EksBlueprint
-from blueprints.quantities import CPU, MEMORY, PODS, quantity
-from generators.charts import Chart
+from blueprints.catalog.quantities import CPU, MEMORY, PODS, quantity
+from blueprints.eks.blueprint import EksBlueprint
+from blueprints.resolved.cluster import Pool
 from generators.images import mirrored
-from generators.manifests import ON_SYSTEM_POOL
+from generators.kubernetes.charts import Chart
+from generators.kubernetes.manifests import ON_SYSTEM_POOL
+from generators.terraform.core.expressions import Expr
+from generators.terraform.core.in_cluster import InClusterResources
+from generators.terraform.core.resources import Resource, Resources
 from generators.terraform.eks.iam import Iam, Statement
-from generators.terraform.expressions import Expr
-from generators.terraform.kubernetes_side import KubernetesSide
-from generators.terraform.resources import Resource, Resources
 
 CHART = Chart(
     "autoscaler", "https://kubernetes.github.io/autoscaler", "cluster-autoscaler", "9.59.0"
@@ -34,7 +34,9 @@ _READ = (
 _RESIZE = ("autoscaling:SetDesiredCapacity", "autoscaling:TerminateInstanceInAutoScalingGroup")
 
 
-def install(side: KubernetesSide, blueprint: EksBlueprint, iam: Iam, cluster: Resource) -> Resource:
+def install(
+    side: InClusterResources, blueprint: EksBlueprint, iam: Iam, cluster: Resource
+) -> Resource:
     ours = {"StringEquals": {f"aws:ResourceTag/{_DISCOVERY_TAG}": blueprint.name}}
     statements: list[Statement] = [
         {"Action": _READ, "Resource": "*"},

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from blueprints.volumes import S3Volume
-from generators.charts import Chart
-from generators.manifests import ON_SYSTEM_POOL
-from generators.tenants import Source
+from blueprints.common.volumes import S3Volume
+from generators.kubernetes.charts import Chart
+from generators.kubernetes.manifests import ON_SYSTEM_POOL
+from generators.kubernetes.tenants import Source
+from generators.terraform.core.expressions import join
+from generators.terraform.core.in_cluster import InClusterResources
+from generators.terraform.core.resources import Resource, Resources
 from generators.terraform.eks.csi import driver_images
 from generators.terraform.eks.iam import Iam, Statement
-from generators.terraform.expressions import join
-from generators.terraform.kubernetes_side import KubernetesSide
-from generators.terraform.resources import Resource, Resources
 
 CHART = Chart(
     "s3",
@@ -24,7 +24,7 @@ _WRITE = ("s3:PutObject", "s3:AbortMultipartUpload", "s3:DeleteObject")
 
 
 def install_driver(
-    side: KubernetesSide,
+    side: InClusterResources,
     volumes: Sequence[S3Volume],
     iam: Iam,
     cluster: Resource,

@@ -5,22 +5,22 @@ from typing import TYPE_CHECKING, TypeVar
 
 from constructs import Construct
 
-from blueprints.cluster import Cluster
-from blueprints.eks import EksBlueprint
+from blueprints.common.volumes import FsxScratch, FsxVolume, S3Volume
+from blueprints.eks.blueprint import EksBlueprint
 from blueprints.examples.fuji import image_repository
-from blueprints.volumes import FsxScratch, FsxVolume, S3Volume
+from blueprints.resolved.cluster import Cluster
 from generators.jobs.runbook import kubeconfig_command
+from generators.terraform.core.in_cluster import InClusterResources
+from generators.terraform.core.resources import AnyBlock, Block, Resources
 from generators.terraform.eks import autoscaler, buckets, lustre
 from generators.terraform.eks.control_plane import ControlPlane
 from generators.terraform.eks.device_plugins import device_plugins
 from generators.terraform.eks.iam import Iam
 from generators.terraform.eks.network import network_of
 from generators.terraform.eks.node_groups import NodeGroups
-from generators.terraform.kubernetes_side import KubernetesSide
-from generators.terraform.resources import AnyBlock, Block, Resources
 
 if TYPE_CHECKING:
-    from generators.terraform.engine import (
+    from generators.terraform.core.engine import (
         TerraformDataSource,
         TerraformProvider,
         TerraformResource,
@@ -105,10 +105,10 @@ class EksCluster(Construct):
         """The group that EKS makes, which every node is in."""
         return self.cluster.get_string_attribute("vpc_config[0].cluster_security_group_id")
 
-    def _kubernetes_side(self, facts: Cluster) -> KubernetesSide:
+    def _kubernetes_side(self, facts: Cluster) -> InClusterResources:
         plane = self._plane
         ready = [*plane.admin_access, plane.add_on("coredns", [self._nodes.system()])]
-        return KubernetesSide(self._resources, self._blueprint, facts, plane.connection, ready)
+        return InClusterResources(self._resources, self._blueprint, facts, plane.connection, ready)
 
     def _add_pools(self, facts: Cluster) -> None:
         blueprint = self._blueprint

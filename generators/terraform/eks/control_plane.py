@@ -3,13 +3,13 @@
 import json
 from collections.abc import Iterable
 
-from blueprints.eks import SPARE_ADDRESSES, EksBlueprint
-from generators.tenants import Subject
+from blueprints.eks.blueprint import SPARE_ADDRESSES, EksBlueprint
+from generators.kubernetes.tenants import Subject
+from generators.terraform.core.expressions import Expr, call, code
+from generators.terraform.core.kubectl import Connection
+from generators.terraform.core.resources import AnyBlock, Resource, Resources
 from generators.terraform.eks.iam import Iam
 from generators.terraform.eks.network import Network
-from generators.terraform.expressions import Expr, call, code
-from generators.terraform.kubectl import Connection
-from generators.terraform.resources import AnyBlock, Resource, Resources
 
 _NODE_ADD_ONS = ("vpc-cni", "kube-proxy", "eks-pod-identity-agent")
 

@@ -1,7 +1,7 @@
 """What the charts of AWS's storage drivers have in common."""
 
 from generators.images import mirrored
-from generators.manifests import Manifest
+from generators.kubernetes.manifests import Manifest
 
 _NODE_SIDECARS = {
     "livenessProbe": "livenessprobe",

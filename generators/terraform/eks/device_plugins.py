@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from blueprints.cluster import Pool
-from blueprints.quantities import GPU, NEURON
-from generators.charts import Chart
+from blueprints.catalog.quantities import GPU, NEURON
+from blueprints.resolved.cluster import Pool
 from generators.images import mirrored
-from generators.manifests import Manifest, tolerations
+from generators.kubernetes.charts import Chart
+from generators.kubernetes.manifests import Manifest, tolerations
 
 NEURON_CHART = Chart("neuron", "oci://public.ecr.aws/neuron", "neuron-helm-chart", "1.9.0")
 NVIDIA_CHART = Chart(

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from blueprints.eks import EksBlueprint, Role
-from blueprints.eks_account import partition
-from generators.terraform.expressions import Expr, call, jsonencode
-from generators.terraform.resources import Resource, Resources
+from blueprints.eks.account import partition
+from blueprints.eks.blueprint import EksBlueprint, Role
+from generators.terraform.core.expressions import Expr, call, jsonencode
+from generators.terraform.core.resources import Resource, Resources
 
 Statement = Mapping[str, object]
 

@@ -4,10 +4,10 @@ import json
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 
-from blueprints.capacity import CapacityBlock, Reservation
-from blueprints.ec2_hardware import InstanceType
-from blueprints.ec2_pools import Ec2Pool
-from generators.terraform.expressions import Expr
+from blueprints.catalog.ec2 import InstanceType
+from blueprints.common.capacity import CapacityBlock, Reservation
+from blueprints.eks.pools import Ec2Pool
+from generators.terraform.core.expressions import Expr
 
 Fields = dict[str, object]
 

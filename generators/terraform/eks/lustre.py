@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 
-from blueprints.eks import EksBlueprint
-from blueprints.volumes import FsxScratch, FsxVolume, Volume
-from generators.charts import Chart
-from generators.tenants import Source
+from blueprints.common.volumes import FsxScratch, FsxVolume, Volume
+from blueprints.eks.blueprint import EksBlueprint
+from generators.kubernetes.charts import Chart
+from generators.kubernetes.tenants import Source
+from generators.terraform.core.engine import library_of
+from generators.terraform.core.expressions import Expr, attribute, code
+from generators.terraform.core.in_cluster import InClusterResources
+from generators.terraform.core.resources import DataSource, Resource, Resources
 from generators.terraform.eks.csi import driver_images
 from generators.terraform.eks.network import Network
-from generators.terraform.engine import library_of
-from generators.terraform.expressions import Expr, attribute, code
-from generators.terraform.kubernetes_side import KubernetesSide
-from generators.terraform.resources import DataSource, Resource, Resources
 
 CHART = Chart(
     "fsx", "https://kubernetes-sigs.github.io/aws-fsx-csi-driver", "aws-fsx-csi-driver", "1.17.0"
@@ -25,7 +25,7 @@ _QUERY = (
 )
 
 
-def install_driver(side: KubernetesSide, mirror: str | None) -> Resource:
+def install_driver(side: InClusterResources, mirror: str | None) -> Resource:
     # The controller only makes and deletes file systems. Without it, no pod needs a right to.
     controller = {"replicaCount": 0, "podDisruptionBudget": {"enabled": False}}
     values = {**driver_images(_IMAGE, mirror), "controller": controller}

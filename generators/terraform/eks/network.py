@@ -3,11 +3,11 @@
 from functools import cached_property
 from ipaddress import IPv4Network
 
-from blueprints.ec2_network import PART_BITS, ZONES_WITHOUT_EKS, is_zone_id, wide_range, zone_part
-from blueprints.ec2_pools import Ec2Pool
-from blueprints.eks import EksBlueprint
-from generators.terraform.expressions import Expr, call, code
-from generators.terraform.resources import AnyBlock, DataSource, Resource, Resources
+from blueprints.eks.blueprint import EksBlueprint
+from blueprints.eks.network import PART_BITS, ZONES_WITHOUT_EKS, is_zone_id, wide_range, zone_part
+from blueprints.eks.pools import Ec2Pool
+from generators.terraform.core.expressions import Expr, call, code
+from generators.terraform.core.resources import AnyBlock, DataSource, Resource, Resources
 
 _ANYWHERE = "0.0.0.0/0"
 _SYSTEM_SUBNETS = ("system_a", "system_b")

@@ -3,20 +3,20 @@
 from collections.abc import Iterable
 from typing import Any
 
-from blueprints import ec2_pools
-from blueprints.capacity import CapacityBlock, Reservation
-from blueprints.cluster import POOL_LABEL, SYSTEM_POOL, NodeTaint
-from blueprints.ec2_hardware import ROOT_DISK_GIB, InstanceType
-from blueprints.ec2_pools import CAPACITY_TYPES, Ec2Pool
-from blueprints.eks import EksBlueprint
+from blueprints.catalog.ec2 import ROOT_DISK_GIB, InstanceType
+from blueprints.common.capacity import CapacityBlock, Reservation
+from blueprints.eks import pools as ec2_pools
+from blueprints.eks.blueprint import EksBlueprint
+from blueprints.eks.pools import CAPACITY_TYPES, Ec2Pool
+from blueprints.resolved.cluster import POOL_LABEL, SYSTEM_POOL, NodeTaint
+from generators.terraform.core.engine import at_synthesis, library_of
+from generators.terraform.core.expressions import Expr, call
+from generators.terraform.core.resources import AnyBlock, Resource, Resources
 from generators.terraform.eks import launch_templates
 from generators.terraform.eks.control_plane import ControlPlane
 from generators.terraform.eks.iam import Iam
 from generators.terraform.eks.launch_templates import Fields
 from generators.terraform.eks.network import Network
-from generators.terraform.engine import at_synthesis, library_of
-from generators.terraform.expressions import Expr, call
-from generators.terraform.resources import AnyBlock, Resource, Resources
 
 _NODE_POLICIES = (
     "AmazonEKSWorkerNodePolicy",

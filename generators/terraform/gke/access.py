@@ -5,13 +5,13 @@ Every grant adds one member to a policy, and leaves the rest of that policy alon
 
 from collections.abc import Iterable
 
-from blueprints.cluster import SERVICE_ACCOUNT
-from blueprints.tpu import TpuBlueprint
-from blueprints.volumes import GcsVolume
-from generators.manifests import Manifest, manifest
-from generators.tenants import Source, Subject
-from generators.terraform.expressions import Expr, join
-from generators.terraform.resources import Resource, Resources
+from blueprints.common.volumes import GcsVolume
+from blueprints.gke.blueprint import TpuBlueprint
+from blueprints.resolved.cluster import SERVICE_ACCOUNT
+from generators.kubernetes.manifests import Manifest, manifest
+from generators.kubernetes.tenants import Source, Subject
+from generators.terraform.core.expressions import Expr, join
+from generators.terraform.core.resources import Resource, Resources
 
 _NODE_ROLES = {
     "nodes": "roles/container.defaultNodeServiceAccount",

@@ -5,23 +5,23 @@ from typing import TYPE_CHECKING
 
 from constructs import Construct
 
-from blueprints.cluster import Cluster
+from blueprints.common.queues import NAMESPACE_OF
 from blueprints.examples.fuji import image_repository
-from blueprints.queues import NAMESPACE_OF
-from blueprints.tpu import TpuBlueprint
+from blueprints.gke.blueprint import TpuBlueprint
+from blueprints.resolved.cluster import Cluster
 from generators.jobs.runbook import kubeconfig_command
-from generators.manifests import Manifest, manifest
-from generators.terraform.expressions import attribute, join
+from generators.kubernetes.manifests import Manifest, manifest
+from generators.terraform.core.expressions import attribute, join
+from generators.terraform.core.in_cluster import InClusterResources
+from generators.terraform.core.kubectl import Connection
+from generators.terraform.core.resources import Resource, Resources
 from generators.terraform.gke import access
 from generators.terraform.gke.control_plane import add_cluster
 from generators.terraform.gke.network import add_network
 from generators.terraform.gke.node_pools import NodePools
-from generators.terraform.kubectl import Connection
-from generators.terraform.kubernetes_side import KubernetesSide
-from generators.terraform.resources import Resource, Resources
 
 if TYPE_CHECKING:
-    from generators.terraform.engine import TerraformProvider, TerraformResource
+    from generators.terraform.core.engine import TerraformProvider, TerraformResource
 
 
 class GkeCluster(Construct):
@@ -94,7 +94,7 @@ def _install(
     facts: Cluster,
     cluster: Resource,
     system_pool: Resource,
-) -> KubernetesSide:
+) -> InClusterResources:
     connection = Connection(
         join("https://", cluster["endpoint"]),
         cluster["master_auth[0].cluster_ca_certificate"],
@@ -102,7 +102,7 @@ def _install(
         # The Google provider uses these too, so both act as the same principal.
         ["--use_application_default_credentials"],
     )
-    side = KubernetesSide(resources, blueprint, facts, connection, [system_pool])
+    side = InClusterResources(resources, blueprint, facts, connection, [system_pool])
     if blueprint.scheduler == "volcano":
         side.require(side.objects("priorities", _critical_pod_quota(NAMESPACE_OF["volcano"])))
     if blueprint.admins:

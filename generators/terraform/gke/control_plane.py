@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from blueprints.tpu import TpuBlueprint
-from blueprints.tpu_network import GoogleNetwork
-from generators.terraform.expressions import join
+from blueprints.gke.blueprint import TpuBlueprint
+from blueprints.gke.network import GoogleNetwork
+from generators.terraform.core.expressions import join
+from generators.terraform.core.resources import Resource, Resources
 from generators.terraform.gke.network import Network
 from generators.terraform.gke.node_pools import system_node_config
-from generators.terraform.resources import Resource, Resources
 
 _PRIVATE_ADDRESSES = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")
 

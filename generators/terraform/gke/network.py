@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from blueprints.tpu import TpuBlueprint
-from generators.terraform.expressions import Expr
-from generators.terraform.resources import Resource, Resources
+from blueprints.gke.blueprint import TpuBlueprint
+from generators.terraform.core.expressions import Expr
+from generators.terraform.core.resources import Resource, Resources
 
 # Room for 4,092 nodes, and for the pods of as many TPU nodes.
 _NODE_CIDR = "10.0.0.0/20"

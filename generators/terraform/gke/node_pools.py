@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from blueprints import tpu_pools
-from blueprints.capacity import Reservation, Spot
-from blueprints.cluster import POOL_LABEL, SYSTEM_POOL, Pool
-from blueprints.quantities import PODS
-from blueprints.tpu import TpuBlueprint
-from blueprints.tpu_pools import TpuPool
-from generators.terraform.resources import Resource, Resources
+from blueprints.catalog.quantities import PODS
+from blueprints.common.capacity import Reservation, Spot
+from blueprints.gke import tpu_pools
+from blueprints.gke.blueprint import TpuBlueprint
+from blueprints.gke.tpu_pools import TpuPool
+from blueprints.resolved.cluster import POOL_LABEL, SYSTEM_POOL, Pool
+from generators.terraform.core.resources import Resource, Resources
 
 _TIMEOUTS = {"create": "60m", "update": "120m", "delete": "60m"}
 

@@ -3,7 +3,7 @@
 from functools import cache
 
 from blueprints import Existing
-from clusterfit.stacks import load_stack
+from clusterfit.sources.stacks import load_stack
 from tests.clusterfit.check.support import CASES
 
 WHOLE_NODE = {"nvidia.com/gpu": 8, "vpc.amazonaws.com/efa": 32}

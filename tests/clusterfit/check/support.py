@@ -6,9 +6,9 @@ from pathlib import Path
 
 import yaml
 
-from blueprints.cluster import Cluster
+from blueprints.resolved.cluster import Cluster
 from clusterfit.check import check_paths
-from clusterfit.stacks import load_stack
+from clusterfit.sources.stacks import load_stack
 
 CASES = Path(__file__).parent / "cases"
 

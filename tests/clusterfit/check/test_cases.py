@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from clusterfit.check import check_paths, rulebook, slurm
 from clusterfit.cli import main
 from clusterfit.inputs import documents, text
-from clusterfit.stacks import load_stack
+from clusterfit.sources.stacks import load_stack
 from generators.jobs import write_jobs
 from scripts import field_table, rule_reference
 from tests.clusterfit.check.support import CASES
@@ -48,12 +48,12 @@ def test_generated_examples_have_no_finding(path, tmp_path):
 
 
 def test_the_rule_reference_is_current():
-    assert (ROOT / "docs/rules.md").read_text() == rule_reference.reference()
+    assert (ROOT / "docs/reference/rules.md").read_text() == rule_reference.reference()
 
 
 @pytest.mark.parametrize("rules", [rulebook.RULES, slurm.RULES], ids=["kubernetes", "slurm"])
 def test_every_rule_has_an_id_of_its_own_a_repair_a_source_and_a_test(rules):
-    tests = "".join(path.read_text() for path in CASES.parent.rglob("test_*.py"))
+    tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
     tests += (CASES / "cases.tsv").read_text()
     assert len({rule.id for rule in rules}) == len(rules)
     for rule in rules:
@@ -63,12 +63,12 @@ def test_every_rule_has_an_id_of_its_own_a_repair_a_source_and_a_test(rules):
 
 
 def test_the_field_table_is_that_of_the_installed_schemas():
-    table = ROOT / "clusterfit/check/fields.json"
+    table = ROOT / "clusterfit/kubernetes/schema/fields.json"
     assert table.read_text() == field_table.build(shared_folder("crds"))
 
 
 def test_the_manual_states_the_limits_that_hold():
-    page = (ROOT / "docs/checking.md").read_text()
+    page = (ROOT / "docs/guides/checking.md").read_text()
     assert f"| {text.MAX_FILE_BYTES // 2**20} MiB |" in page
     assert f"| {documents.MAX_DEPTH} levels |" in page
     assert f"| {documents.MAX_VALUES:,} |" in page

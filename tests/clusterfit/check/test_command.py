@@ -36,7 +36,9 @@ def clusterfit(tmp_path, monkeypatch):
 
 
 def test_the_first_example_of_the_manual(clusterfit):
-    example = re.search(r"```console\n.*\n([^`]*)```", (ROOT / "docs/checking.md").read_text())[1]
+    example = re.search(
+        r"```console\n.*\n([^`]*)```", (ROOT / "docs/guides/checking.md").read_text()
+    )[1]
     files = {"bert.yaml": BAD, "stacks/trainium.py": (ROOT / "stacks/trainium.py").read_text()}
     done = clusterfit("bert.yaml", files=files, stack="trainium")
     assert (done.exit_code, done.stdout + done.stderr) == (1, example)
@@ -127,6 +129,7 @@ def test_a_pipe_from_powershell(clusterfit):
     assert done.stdout.startswith('<stdin>:8: error: queue "test"')
 
 
+@pytest.mark.integration
 def test_the_dry_run_of_torchx(clusterfit):
     command = "run -s kubernetes --dryrun --workspace= -cfg queue=test dist.ddp -m train -j 2x32"
     torchx = (tool_python("torchx"), "-m", "torchx.cli.main", *command.split())

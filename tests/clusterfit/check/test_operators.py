@@ -104,6 +104,7 @@ def test_pytorch_job(spec, fix):
     assert found.startswith(fix)
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(
     ("make", "spec", "fix"),
     [
@@ -143,6 +144,7 @@ WITH_POLICIES = [
 ]
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("manifest", WITH_POLICIES)
 def test_policies_that_suit_each_other(kube, manifest):
     assert kube.dry_run(manifest)

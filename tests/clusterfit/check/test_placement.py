@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from blueprints import Ec2Pool
-from clusterfit.check.packing import Demand, most_placed, packs
+from clusterfit.kubernetes.packing import Demand, most_placed, packs
 from tests.clusterfit.check import kinds
 from tests.clusterfit.check.kinds import WHOLE_NODE, blueprint, container, pod, template
 from tests.clusterfit.check.support import case, check, cluster, verdicts

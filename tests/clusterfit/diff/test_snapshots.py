@@ -1,8 +1,8 @@
 """One snapshot held against a later one."""
 
 from clusterfit.diff.drift import drift
-from clusterfit.live.format import Snapshot
 from clusterfit.live.nodes import pools_of
+from clusterfit.sources.snapshot import Snapshot
 from tests.rig.judge import node
 
 

@@ -22,8 +22,8 @@ from blueprints import (
     S3Volume,
     Spot,
 )
-from blueprints.ec2_hardware import CATALOG, instance_type
-from generators.terraform.engine import library
+from blueprints.catalog.ec2 import CATALOG, instance_type
+from generators.terraform.core.engine import library
 from tests.rig.aws_nodes import chart_values, efa_devices, referred
 from tests.rig.aws_stacks import cluster_of, pool, synthesized
 from tests.rig.terraform import Terraform
@@ -117,6 +117,7 @@ def group_and_template(everything, type_name, capacity="demand"):
     return group, referred(document, group["launch_template"]["id"])
 
 
+@pytest.mark.integration
 def test_terraform_validates_every_type_and_capacity_without_a_warning(everything):
     assert Terraform(everything[0], locked=True).init().validate() == []
 
@@ -237,6 +238,7 @@ def test_beside_a_provider_without_update_strategies_a_reserved_group_is_replace
     assert triggers == ["aws_launch_template.lab_main.latest_version"]
 
 
+@pytest.mark.integration
 def test_terraform_validates_names_that_aws_might_take_amiss(tmp_path):
     names = ("sg", "sg-train", "a", "a--b")
     clusters = [cluster_of(pool("p5.48xlarge"), name=name, volumes=VOLUMES) for name in names]

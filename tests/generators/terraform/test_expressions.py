@@ -7,7 +7,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from generators.terraform.expressions import Expr, join, jsonencode
+from generators.terraform.core.expressions import Expr, join, jsonencode
 from tests.rig.terraform import Terraform
 from tests.rig.tools import require
 
@@ -25,6 +25,7 @@ texts = (
 )
 
 
+@pytest.mark.integration
 @settings(max_examples=3)
 @given(st.lists(texts, min_size=60, max_size=60))
 @example([*PIECES, *(a + b for a in PIECES for b in PIECES)])
@@ -32,7 +33,7 @@ def test_text_stays_text(tmp_path_factory, given_texts):
     require("node")
     import cdktf
 
-    from generators.terraform.resources import Resources
+    from generators.terraform.core.resources import Resources
 
     out = tmp_path_factory.mktemp("out")
     app = cdktf.App(outdir=str(out))

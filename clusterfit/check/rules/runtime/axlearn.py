@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from blueprints.axlearn import FUJI_MODULE, fuji_config_fault
-from blueprints.faults import quoted
+from blueprints.catalog.axlearn import FUJI_MODULE, fuji_config_fault
+from blueprints.validation.faults import quoted
 from clusterfit.check.context import Context
-from clusterfit.check.findings import Result, Rule, Unchecked
-from clusterfit.check.rules.runtime.meetings import is_axlearn, is_spelt_out
-from clusterfit.check.rules.runtime.processes import launches
-from clusterfit.check.shell import Command
-from clusterfit.check.workload import VertexJob, Workload
+from clusterfit.findings import Result, Rule, Unchecked
+from clusterfit.kubernetes.workload import VertexJob, Workload
+from clusterfit.launch.processes import launches
+from clusterfit.launch.rendezvous import is_axlearn, is_spelt_out
+from clusterfit.launch.shell import Command
 
 _MODULE = ("--module", "--config_module", "-module")
 _REQUIRED = (_MODULE, ("--config",), ("--trainer_dir",), ("--jax_backend",))

@@ -5,15 +5,15 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from blueprints.faults import quoted
-from blueprints.quantities import STORAGE, quantity
-from clusterfit.check.caches import cache_limits, streaming_caches
+from blueprints.catalog.quantities import STORAGE, quantity
+from blueprints.validation.faults import quoted
 from clusterfit.check.context import Context
-from clusterfit.check.findings import Result, Rule, Unchecked
-from clusterfit.check.pods import Mount, Volume
-from clusterfit.check.rules.runtime.processes import Process, processes
-from clusterfit.check.shell import Word
-from clusterfit.check.workload import Workload
+from clusterfit.findings import Result, Rule, Unchecked
+from clusterfit.kubernetes.pods import Mount, Volume
+from clusterfit.kubernetes.workload import Workload
+from clusterfit.launch.caches import cache_limits, streaming_caches
+from clusterfit.launch.processes import Process, processes
+from clusterfit.launch.shell import Word
 
 _DIFFERS_BY_POD = re.compile(
     r"host|node|pod|rank|index|random|mktemp|uid|metadata\.name$", re.IGNORECASE

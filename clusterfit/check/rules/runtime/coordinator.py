@@ -3,24 +3,17 @@
 import re
 from collections.abc import Iterator
 
-from blueprints.faults import quoted
+from blueprints.validation.faults import quoted
 from clusterfit.check.context import Context
-from clusterfit.check.findings import Finding, Result, Rule, Unchecked
-from clusterfit.check.rules.runtime import hosts
-from clusterfit.check.rules.runtime.meetings import (
-    AXLEARN,
-    JAX,
-    PYTORCH,
-    TORCHRUN,
-    Meeting,
-    meetings,
-)
-from clusterfit.check.rules.runtime.peers import attendances
 from clusterfit.check.rules.runtime.ranks import is_completion_index
-from clusterfit.check.shell import Word
-from clusterfit.check.shell.words import CLOSE, GAP
-from clusterfit.check.torchrun import is_loopback
-from clusterfit.check.workload import Workload
+from clusterfit.findings import Finding, Result, Rule, Unchecked
+from clusterfit.kubernetes.workload import Workload
+from clusterfit.launch import hosts
+from clusterfit.launch.peers import attendances
+from clusterfit.launch.rendezvous import AXLEARN, JAX, PYTORCH, TORCHRUN, Meeting, meetings
+from clusterfit.launch.shell import Word
+from clusterfit.launch.shell.words import CLOSE, GAP
+from clusterfit.launch.torchrun import is_loopback
 
 _PORT = 29500
 _OWN_FIELDS = ("status.podIP", "status.hostIP", "metadata.name", "spec.nodeName")

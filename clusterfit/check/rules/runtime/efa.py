@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from blueprints.cluster import Pool
-from blueprints.faults import listed
-from blueprints.quantities import EFA, TPU
+from blueprints.catalog.quantities import EFA, TPU
+from blueprints.resolved.cluster import Pool
+from blueprints.validation.faults import listed
 from clusterfit.check.context import Context
-from clusterfit.check.findings import Result, Rule, Unchecked
 from clusterfit.check.rules.runtime.hardware import pools_of, takes_whole_node
-from clusterfit.check.rules.runtime.peers import spans_pods, total_devices
-from clusterfit.check.rules.runtime.processes import Process, processes
-from clusterfit.check.workload import Workload
+from clusterfit.findings import Result, Rule, Unchecked
+from clusterfit.kubernetes.workload import Workload
+from clusterfit.launch.peers import spans_pods, total_devices
+from clusterfit.launch.processes import Process, processes
 
 _DEVICE_FOLDER = "/dev/infiniband"
 _TURNS_EFA_OFF = {

@@ -1,8 +1,8 @@
 """The pools that give a container its accelerators."""
 
-from blueprints.cluster import Pool
+from blueprints.resolved.cluster import Pool
 from clusterfit.check.context import Context
-from clusterfit.check.rules.runtime.processes import Process
+from clusterfit.launch.processes import Process
 
 
 def pools_of(process: Process, context: Context) -> list[Pool]:

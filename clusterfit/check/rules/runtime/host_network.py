@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from blueprints.quantities import GPU
+from blueprints.catalog.quantities import GPU
 from clusterfit.check.context import Context
-from clusterfit.check.findings import Result, Rule
-from clusterfit.check.rules.runtime import hosts
 from clusterfit.check.rules.runtime.coordinator import split
-from clusterfit.check.rules.runtime.peers import meetings_of, spans_pods
-from clusterfit.check.rules.runtime.processes import Process, processes
-from clusterfit.check.workload import Workload
+from clusterfit.findings import Result, Rule
+from clusterfit.kubernetes.workload import Workload
+from clusterfit.launch import hosts
+from clusterfit.launch.peers import meetings_of, spans_pods
+from clusterfit.launch.processes import Process, processes
 
 _POLICY = "ClusterFirstWithHostNet"
 _IDENTITY_LINK = "pod-id-link0"

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from blueprints.neuron_driver import mismatch, neuron_sdk
-from blueprints.quantities import GPU, TPU
+from blueprints.catalog.neuron_driver import mismatch, neuron_sdk
+from blueprints.catalog.quantities import GPU, TPU
 from clusterfit.check.context import Context
-from clusterfit.check.findings import Result, Rule, Unchecked
 from clusterfit.check.rules.runtime.hardware import pools_of
-from clusterfit.check.rules.runtime.processes import processes
-from clusterfit.check.workload import Workload
+from clusterfit.findings import Result, Rule, Unchecked
+from clusterfit.kubernetes.workload import Workload
+from clusterfit.launch.processes import processes
 
 Release = tuple[int, int]
 

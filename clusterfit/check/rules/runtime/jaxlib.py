@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from clusterfit.check.rules.runtime.processes import Launch
+from clusterfit.launch.processes import Launch
 
 Version = tuple[int, ...]
 

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from blueprints.quantities import GIB, MEMORY, TPU, quantity
+from blueprints.catalog.quantities import GIB, MEMORY, TPU, quantity
 from clusterfit.check.context import Context
-from clusterfit.check.findings import Result, Rule
-from clusterfit.check.pods import Amount
 from clusterfit.check.rules.runtime.hardware import pools_of, takes_whole_node
-from clusterfit.check.rules.runtime.peers import spans_pods
-from clusterfit.check.rules.runtime.processes import Process, processes
-from clusterfit.check.workload import Workload
+from clusterfit.findings import Result, Rule
+from clusterfit.kubernetes.pods import Amount
+from clusterfit.kubernetes.workload import Workload
+from clusterfit.launch.peers import spans_pods
+from clusterfit.launch.processes import Process, processes
 
 _SHM = "/dev/shm"
 _LEAST_SHM = GIB // 4

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from blueprints.quantities import NEURON, NEURON_CORE
+from blueprints.catalog.quantities import NEURON, NEURON_CORE
 from clusterfit.check.context import Context
-from clusterfit.check.findings import Result, Rule
 from clusterfit.check.rules.runtime.hardware import pools_of
-from clusterfit.check.rules.runtime.processes import processes
-from clusterfit.check.workload import Workload
+from clusterfit.findings import Result, Rule
+from clusterfit.kubernetes.workload import Workload
+from clusterfit.launch.processes import processes
 
 _BELOW_A_NODE = (1, 2, 8, 16)
 _NODE = 32

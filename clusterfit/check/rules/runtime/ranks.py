@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from clusterfit.check.context import Context
-from clusterfit.check.findings import Result, Rule
-from clusterfit.check.rules.runtime.meetings import PYTORCH, TORCHRUN, Meeting, meetings
-from clusterfit.check.shell.words import gap
-from clusterfit.check.workload import PodSet, Workload
+from clusterfit.findings import Result, Rule
+from clusterfit.kubernetes.workload import PodSet, Workload
+from clusterfit.launch.rendezvous import PYTORCH, TORCHRUN, Meeting, meetings
+from clusterfit.launch.shell.words import gap
 
 _INDEX_VARIABLES = ("JOB_COMPLETION_INDEX", "VC_TASK_INDEX", "LWS_WORKER_INDEX", "RANK")
 

@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from blueprints import tpu_hardware as catalog
-from blueprints.cluster import KUEUE_LABEL, Pool
-from blueprints.faults import listed, quoted
-from blueprints.quantities import TPU
-from blueprints.tpu_hardware import ACCELERATOR_LABEL, NODE_POOL_LABEL, TOPOLOGY_LABEL
+from blueprints.catalog import tpu as catalog
+from blueprints.catalog.quantities import TPU
+from blueprints.catalog.tpu import ACCELERATOR_LABEL, NODE_POOL_LABEL, TOPOLOGY_LABEL
+from blueprints.resolved.cluster import KUEUE_LABEL, Pool
+from blueprints.validation.faults import listed, quoted
 from clusterfit.check.context import Context
-from clusterfit.check.findings import Result, Rule, Unchecked
-from clusterfit.check.pods import Pod, Requirement, is_unknown
-from clusterfit.check.rules.runtime.processes import processes
 from clusterfit.check.rules.runtime.zones import is_kept_together
-from clusterfit.check.shell import Word
-from clusterfit.check.workload import PodSet, Workload
+from clusterfit.findings import Result, Rule, Unchecked
+from clusterfit.kubernetes.pods import Pod, Requirement, is_unknown
+from clusterfit.kubernetes.workload import PodSet, Workload
+from clusterfit.launch.processes import processes
+from clusterfit.launch.shell import Word
 
 _DYNAMIC_SLICE = "cloud.google.com/gke-tpu-slice-topology"
 _SUPPLY_LABELS = ("cloud.google.com/gke-queued", "cloud.google.com/compute-class")

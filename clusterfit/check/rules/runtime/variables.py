@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from blueprints.neuron_driver import neuron_sdk
-from blueprints.quantities import EFA, NEURON, NEURON_CORE, TPU
+from blueprints.catalog.neuron_driver import neuron_sdk
+from blueprints.catalog.quantities import EFA, NEURON, NEURON_CORE, TPU
 from clusterfit.check.context import Context
-from clusterfit.check.findings import Result, Rule
-from clusterfit.check.rules.runtime.processes import Process, processes
-from clusterfit.check.workload import Workload
+from clusterfit.findings import Result, Rule
+from clusterfit.kubernetes.workload import Workload
+from clusterfit.launch.processes import Process, processes
 
 
 class _Obsolete(NamedTuple):

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from blueprints.faults import quoted
-from blueprints.tpu_hardware import MACHINES
-from blueprints.vertex import MOST_VARIABLES, TOPOLOGIES, shape_fault
+from blueprints.catalog.tpu import MACHINES
+from blueprints.catalog.vertex import MOST_VARIABLES, TOPOLOGIES, shape_fault
+from blueprints.validation.faults import quoted
 from clusterfit.check.context import Context
-from clusterfit.check.findings import Result, Rule, Unchecked
-from clusterfit.check.pods import Container, Text
-from clusterfit.check.rules.runtime.processes import read_launch
-from clusterfit.check.workload import VertexJob, VertexPool
+from clusterfit.findings import Result, Rule, Unchecked
+from clusterfit.kubernetes.pods import Container, Text
+from clusterfit.kubernetes.workload import VertexJob, VertexPool
+from clusterfit.launch.processes import read_launch
 
 _TPU_MACHINE = re.compile(r"ct[0-9]|tpu[0-9]|v[0-9]\w*-[0-9]")
 _FIELDS = ("imageUri", "command", "args", "env", "executorImageUri", "packageUris", "pythonModule")

@@ -2,22 +2,16 @@
 
 from collections.abc import Iterator
 
-from blueprints.quantities import GPU, NEURON, NEURON_CORE
+from blueprints.catalog.quantities import GPU, NEURON, NEURON_CORE
 from clusterfit.check.context import Context
-from clusterfit.check.findings import Result, Rule, Unchecked
 from clusterfit.check.rules.runtime.hardware import pools_of
-from clusterfit.check.rules.runtime.meetings import (
-    AXLEARN,
-    JAX,
-    PYTORCH,
-    Meeting,
-    meetings,
-)
-from clusterfit.check.rules.runtime.peers import attendances, meetings_of
-from clusterfit.check.rules.runtime.processes import Process, processes
-from clusterfit.check.shell import Command
-from clusterfit.check.torchrun import Torchrun
-from clusterfit.check.workload import Workload
+from clusterfit.findings import Result, Rule, Unchecked
+from clusterfit.kubernetes.workload import Workload
+from clusterfit.launch.peers import attendances, meetings_of
+from clusterfit.launch.processes import Process, processes
+from clusterfit.launch.rendezvous import AXLEARN, JAX, PYTORCH, Meeting, meetings
+from clusterfit.launch.shell import Command
+from clusterfit.launch.torchrun import Torchrun
 
 _OWN_HOSTS = (
     "--oversubscribe",

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterator
 
-from blueprints.faults import listed, nearest, quoted
+from blueprints.validation.faults import listed, nearest, quoted
 from clusterfit.check.context import Context
-from clusterfit.check.findings import Result, Rule, Unchecked
 from clusterfit.check.rules.runtime.jaxlib import number, table, visible_version
-from clusterfit.check.rules.runtime.processes import launches
-from clusterfit.check.shell import Word
-from clusterfit.check.workload import VertexJob, Workload
+from clusterfit.findings import Result, Rule, Unchecked
+from clusterfit.kubernetes.workload import VertexJob, Workload
+from clusterfit.launch.processes import launches
+from clusterfit.launch.shell import Word
 
 _ARGUMENT = re.compile(r"""-[\w-]*=(?:'[^']*'|"(?:[^"\\]|\\.)*+")|\S+""")
 _FOR_LIBTPU = ("xla_tpu_", "megascale_", "xla_sc_", "xla_jf_")
-_MOST_NAMED = 30
+_MAX_NAMED = 30
 
 
 def _check(job: Workload | VertexJob, context: Context) -> Iterator[Result]:
@@ -58,7 +58,7 @@ def _judge(names: list[str], line: int, version: str | None) -> Iterator[Result]
     unknown = [name for name in names if not any(flags.accepts(each, name) for each in releases)]
     if not unknown:
         return
-    named = listed((_described(name, releases[0]) for name in unknown), _MOST_NAMED)
+    named = listed((_described(name, releases[0]) for name in unknown), _MAX_NAMED)
     if version and number(version) <= number(newest):
         message = f"jaxlib {version} aborts at start on these XLA_FLAGS: {named}"
         yield XLA_FLAG_UNKNOWN.error(line, message, _fix(unknown, releases[0]))
@@ -83,7 +83,7 @@ def _described(name: str, release: str) -> str:
 def _fix(unknown: list[str], release: str) -> str:
     flags = table()
     steps, removed = [], []
-    for name in unknown[:_MOST_NAMED]:
+    for name in unknown[:_MAX_NAMED]:
         if name.startswith(_FOR_LIBTPU):
             steps.append(f"move --{name[:120]} to LIBTPU_INIT_ARGS")
         elif name not in flags.flags and (

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from blueprints.cluster import HOSTNAME_LABEL, POOL_LABEL, REGION_LABEL, ZONE_LABEL, Pool
-from blueprints.ec2_pools import ZONE_ID_LABEL
-from blueprints.faults import listed
-from blueprints.quantities import EFA
+from blueprints.catalog.quantities import EFA
+from blueprints.eks.pools import ZONE_ID_LABEL
+from blueprints.resolved.cluster import HOSTNAME_LABEL, POOL_LABEL, REGION_LABEL, ZONE_LABEL, Pool
+from blueprints.validation.faults import listed
 from clusterfit.check.context import Context
-from clusterfit.check.findings import Result, Rule, Unchecked
 from clusterfit.check.rules.runtime.hardware import pools_of, takes_whole_node
-from clusterfit.check.rules.runtime.peers import spans_pods
-from clusterfit.check.rules.runtime.processes import Process, processes
-from clusterfit.check.workload import PodSet, Workload
+from clusterfit.findings import Result, Rule, Unchecked
+from clusterfit.kubernetes.workload import PodSet, Workload
+from clusterfit.launch.peers import spans_pods
+from clusterfit.launch.processes import Process, processes
 
 
 def is_kept_together(pods: PodSet) -> bool:

@@ -4,11 +4,11 @@ from clusterfit.check.rulebook import RULES
 from clusterfit.check.rules.runtime.jaxlib import table
 from tests.rig.tools import ROOT
 
-PAGE = (ROOT / "docs/troubleshooting.md").read_text()
+PAGE = (ROOT / "docs/troubleshooting/jobs.md").read_text()
 
 
 def test_each_rule_that_the_page_names_exists():
-    links = re.findall(r"\[([\w-]+)\]\(rules\.md#([\w-]+)\)", PAGE)
+    links = re.findall(r"\[([\w-]+)\]\(\.\./reference/rules\.md#([\w-]+)\)", PAGE)
     assert links
     assert {name for link in links for name in link} <= {rule.id for rule in RULES}
 

@@ -65,6 +65,7 @@ def test_the_table_is_as_the_script_writes_it():
     assert xla_flags.dump(xla_flags.parse(text)) == text
 
 
+@pytest.mark.integration
 def test_a_real_jaxlib_accepts_the_flags_that_the_table_says_and_no_others():
     python, flags = tool_python("axlearn"), table()
     asked = "from importlib.metadata import version; print(version('jaxlib'))"

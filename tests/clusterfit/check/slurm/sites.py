@@ -1,8 +1,8 @@
 """A site, and scripts for it."""
 
 from blueprints import Partition, SlurmBlueprint
-from clusterfit.check.findings import Finding
 from clusterfit.check.slurm import check_script
+from clusterfit.findings import Finding
 
 GPU = Partition(
     name="gpu",

@@ -59,6 +59,7 @@ def run_fuji(folder, job, **modules):
     return run_pods(group, folder, env={"PATH": python.parent, "PYTHONPATH": folder})
 
 
+@pytest.mark.integration
 def test_the_jobset_forms_a_jax_group_of_two_with_its_xla_flags(tmp_path):
     results = run_fuji(tmp_path, AxlearnFuji(nodes=2, steps=7, batch_size=3))
     assert "steps 7 batch 6 saves False" in succeeded(results)
@@ -66,6 +67,7 @@ def test_the_jobset_forms_a_jax_group_of_two_with_its_xla_flags(tmp_path):
         assert f"jaxlib {JAXLIB} process {index} of 2" in result.stdout
 
 
+@pytest.mark.integration
 def test_that_jaxlib_would_refuse_a_flag_that_it_does_not_know(tmp_path):
     job = AxlearnFuji(env={"XLA_FLAGS": "--xla_gpu_graph_level=0"})
     (result,) = run_fuji(tmp_path, job)
@@ -73,6 +75,7 @@ def test_that_jaxlib_would_refuse_a_flag_that_it_does_not_know(tmp_path):
     assert "Unknown flag" in result.stdout
 
 
+@pytest.mark.integration
 def test_an_error_in_ones_own_module_shows_as_itself(tmp_path):
     job = AxlearnFuji(module="my_fuji", config="mine")
     (result,) = run_fuji(tmp_path, job, my_fuji="import a_library_that_is_missing")
@@ -129,6 +132,7 @@ def test_other_jobs_pass_through_fill_unchanged(image_script):
     assert image_script("fill", stdin=job).stdout == job
 
 
+@pytest.mark.integration
 def test_shellcheck_passes_the_image_script():
     script = files("p5.48xlarge")["axlearn/image.sh"]
     assert run(require("shellcheck"), "-", stdin=script).stdout == ""

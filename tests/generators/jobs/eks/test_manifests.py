@@ -5,7 +5,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from blueprints import AxlearnFuji, BertPretrain, FsxScratch, Job, LlamaFsdp, NcclAllReduce
-from blueprints.ec2_hardware import CATALOG
+from blueprints.catalog.ec2 import CATALOG
 from blueprints.examples.fuji import JAXLIB
 from generators.jobs.stack import job_files
 from tests.clusterfit.check.support import check
@@ -38,6 +38,7 @@ def spec_of(text):
     return pods_of(load_objects(text)[-1])[0]["spec"]
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("scheduler", SCHEDULERS)
 @pytest.mark.parametrize(
     ("instance_type", "jobs"),
@@ -93,6 +94,7 @@ CHARACTERS = st.characters(codec="utf-8", exclude_characters="\0")
 TEXT = st.lists(st.sampled_from(TRICKY) | CHARACTERS, max_size=8).map("".join)
 
 
+@pytest.mark.integration
 @settings(max_examples=30)
 @given(words=st.lists(TEXT, max_size=6), values=st.lists(TEXT, max_size=6))
 @example(words=["$😀", "$$$(NODE_RANK)", *TRICKY], values=["$é", "a\n\n", " a\nb", "~", *TRICKY])
@@ -107,17 +109,20 @@ def test_any_text_reaches_the_container_as_it_was_written(kube, words, values):
     assert {name: pod.env[name] for name in env} == env
 
 
+@pytest.mark.integration
 def test_the_stand_in_kubelet_would_change_unescaped_text():
     assert expand("$(A) $(B) $$(A) $$ $x $", {"A": "1"}) == "1 $(B) $(A) $ $x $"
     assert expand("$é", {}) != "$é"
 
 
+@pytest.mark.integration
 def test_a_command_in_one_line_goes_to_bash():
     job = Job(name="own", image="a:1", command='echo "$(date)" $$')
     (pod,) = pods(files("p5.48xlarge", job)["own.yaml"])
     assert pod.command == ["bash", "-c", 'echo "$(date)" $$']
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("job", [Job(name="own", image="a:1", command="x"), LlamaFsdp(name="own")])
 def test_a_jobs_own_variables_win_over_derived_ones(job):
     own = job.model_copy(update={"env": {"MASTER_PORT": "1234", "PET_NPROC_PER_NODE": "4"}})
@@ -125,6 +130,7 @@ def test_a_jobs_own_variables_win_over_derived_ones(job):
     assert (pod.env["PET_MASTER_PORT"], pod.env["PET_NPROC_PER_NODE"]) == ("1234", "4")
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(
     ("instance_type", "processes", "efa", "fabric"),
     [
@@ -146,6 +152,7 @@ def test_the_instance_type_alone_decides_the_launch(instance_type, processes, ef
         assert limits.get("vpc.amazonaws.com/efa") == efa
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("instance_type", CATALOG)
 def test_every_example_caches_streamed_data_on_its_nodes_disk(instance_type):
     for text in manifests(files(instance_type)).values():
@@ -156,6 +163,7 @@ def test_every_example_caches_streamed_data_on_its_nodes_disk(instance_type):
         assert all(env[name].startswith(local) for name in ("DATA_CACHE", "TMPDIR"))
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(
     ("job", "source"), [(BertPretrain(nodes=2), "hostPath"), (REAL_BERT, "persistentVolumeClaim")]
 )

@@ -19,6 +19,7 @@ from tests.rig.tools import ROOT, require, run, wait_for
 WORKFLOW = "regression/workflow.yml"
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("instance_type", ["p5.48xlarge", "trn1.32xlarge"])
 def test_actionlint_and_shellcheck_pass_the_workflow(instance_type):
     lint = (require("actionlint"), f"-shellcheck={require('shellcheck')}", "-")
@@ -119,6 +120,7 @@ def condition(kind):
     return {"conditions": [{"type": kind, "status": "True", "reason": "A", "message": "", **times}]}
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(
     ("watch", "status", "ending"),
     [
@@ -136,6 +138,7 @@ def test_the_end_of_each_kind_is_seen_and_nothing_is_left(watch, status, ending)
     assert not watch.left()
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(
     ("state", "words"),
     [
@@ -152,6 +155,7 @@ def test_a_hopeless_pod_ends_the_wait_early(watch, tmp_path, state, words):
     assert not watch.left()
 
 
+@pytest.mark.integration
 def test_a_job_that_never_ends_times_out(watch, tmp_path):
     watch.pod_reports({"waiting": {"reason": "ContainerCreating"}})
     assert watch.start("--minutes=0.01").end() == (1, "nccl timed out after 0.01 minutes\n")
@@ -159,6 +163,7 @@ def test_a_job_that_never_ends_times_out(watch, tmp_path):
     assert not watch.left()
 
 
+@pytest.mark.integration
 def test_the_job_is_kept_until_its_pods_are_gone(watch, cluster):
     """Volcano can forget a job that is made while the pods of one with its name still end."""
     job = watch.submitted().left()[-1]
@@ -181,12 +186,14 @@ def test_the_job_is_kept_until_its_pods_are_gone(watch, cluster):
     assert not watch.left()
 
 
+@pytest.mark.integration
 def test_a_cancelled_run_cleans_up(watch):
     watch.submitted().process.terminate()
     assert watch.end() == (1, "stopped\n")
     assert not watch.left()
 
 
+@pytest.mark.integration
 def test_a_killed_run_is_cleaned_up_by_its_id_and_by_no_other_run(watch):
     watch.submitted("--run-id=1").process.kill()
     watch.end()

@@ -47,6 +47,7 @@ def bert(folder):
     return dry_run(folder)
 
 
+@pytest.mark.integration
 def test_the_scheduler_binds_the_runbooks_job_on_two_nodes_but_not_on_one(bert, judge, kube):
     kube.dry_run(bert)
     assert bert["spec"]["queue"] == "training"
@@ -54,10 +55,12 @@ def test_the_scheduler_binds_the_runbooks_job_on_two_nodes_but_not_on_one(bert, 
     assert not judge.schedule(NODES[:1], bert).fits
 
 
+@pytest.mark.integration
 def test_the_checker_finds_nothing_in_it(bert):
     assert not check(bert, blueprint("trn1.32xlarge"), namespace="training").findings
 
 
+@pytest.mark.integration
 def test_the_job_brings_its_script_and_asks_for_efa(bert, folder, tmp_path):
     (container,) = bert["spec"]["tasks"][0]["template"]["spec"]["containers"]
     assert container["resources"]["limits"]["vpc.amazonaws.com/efa"] == "8"
@@ -68,6 +71,7 @@ def test_the_job_brings_its_script_and_asks_for_efa(bert, folder, tmp_path):
     assert (tmp_path / words.split()[-1]).read_text() == (folder / "torchx/bert.py").read_text()
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(("resource", "fits"), [("lab_main", True), ("aws_trn1.32xlarge", False)])
 def test_our_named_resource_fits_where_torchxs_own_does_not(folder, judge, resource, fits):
     job = dry_run(folder, f"dist.ddp -h {resource} --script train.py")

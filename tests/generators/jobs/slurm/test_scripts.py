@@ -64,11 +64,13 @@ def test_the_shipped_stack_is_unchanged(snapshot):
     assert {name: text for name, text in files(ROCM).items() if ".py" not in name} == snapshot
 
 
+@pytest.mark.integration
 def test_shellcheck_passes(blueprint):
     for text in scripts(blueprint).values():
         run(require("shellcheck"), "-", stdin=text)
 
 
+@pytest.mark.integration
 def test_slurm_accepts_every_script(blueprint):
     with Slurm(blueprint.resolve()) as slurm:
         refusals = [slurm.refusal(text) for text in scripts(blueprint).values()]

@@ -55,6 +55,7 @@ def blueprints(scheduler):
     yield blueprint(scheduler=scheduler, project=None)
 
 
+@pytest.mark.integration
 @schedulers
 def test_the_api_server_takes_every_job_and_the_jobs_inside_it(kube, scheduler):
     for declared in blueprints(scheduler):
@@ -169,6 +170,7 @@ def test_the_mirror_serves_only_the_images_that_we_chose():
     assert job_files(declared)["axlearn/Dockerfile"].startswith("FROM m.example.com/")
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("project", [None, "example.com:research"])
 def test_the_fuji_job_pulls_what_the_script_pushes(tmp_path, project):
     write_jobs(blueprint(project=project), tmp_path / "my jobs")

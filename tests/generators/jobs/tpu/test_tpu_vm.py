@@ -159,6 +159,7 @@ def test_the_vm_is_deleted_after_an_interrupt(trial, sent):
     assert trial.verbs == "create scp ssh delete"
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
 def test_any_text_reaches_the_container(trial, locale):
     env, secret = {f"V{index}": text for index, text in enumerate(AWKWARD)}, "".join(AWKWARD)
@@ -176,6 +177,7 @@ def test_any_text_reaches_the_container(trial, locale):
     run(require("shellcheck"), trial.folder / "vm.sh")
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(
     ("job", "project", "missing"),
     [
@@ -194,10 +196,11 @@ def test_an_example_brings_its_script(trial):
     assert trial.run(JaxSmoke()).returncode == 0
     folder, path, _ = trial.docker("--volume")[-1].split(":")
     assert trial.docker()[1] == f"{path}/jax_smoke.py"
-    source = ROOT / "generators/jobs/tpu/payload/jax_smoke.py"
+    source = ROOT / "generators/jobs/programs/tpu/payload/jax_smoke.py"
     assert (trial.folder / folder / "jax_smoke.py").read_text() == source.read_text()
 
 
+@pytest.mark.integration
 def test_every_example_passes_shellcheck(tmp_path):
     scripts = [
         path for path in write_jobs(blueprint(), tmp_path / "jobs") if path.parent.name == "tpu-vm"

@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from blueprints import GcsVolume, JaxSmoke, Job
-from blueprints.tpu_hardware import shape
-from blueprints.vertex import TOPOLOGIES, shape_fault
+from blueprints.catalog.tpu import shape
+from blueprints.catalog.vertex import TOPOLOGIES, shape_fault
 from generators.jobs import export_job
 from generators.jobs.stack import job_files
 from tests.generators.jobs.tpu.support import (
@@ -54,6 +54,7 @@ def start(container, tmp_path, root="/nowhere"):
     run(*command, env={**env, "PATH": f"{tmp_path}/bin:{os.environ['PATH']}"})
 
 
+@pytest.mark.integration
 def test_googles_own_type_takes_every_shape_with_one_replica():
     specs = [
         spec_of(

@@ -1,0 +1,1 @@
+"""Declarations that every platform takes: queues, jobs, volumes, capacity and state."""

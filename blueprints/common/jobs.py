@@ -1,0 +1,117 @@
+"""A training job, as its author declares it. Everything about the hardware is derived."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+
+from pydantic import BeforeValidator, Field
+
+from blueprints.validation.faults import Fault, quoted, refusal
+from blueprints.validation.model import Many, Model
+from blueprints.validation.names import DNS_SUBDOMAIN, AbsolutePath, EnvName, Image, Name, Text
+
+if TYPE_CHECKING:
+    from blueprints.resolved.placement import Placement
+
+SHARED_MEMORY_PATH = "/dev/shm"
+SCRATCH_PATH = "/scratch"
+
+
+def _reference(text: Any) -> Any:
+    # The text is never repeated in the message, since it may be the secret itself.
+    if not isinstance(text, str) or not re.fullmatch(rf"{DNS_SUBDOMAIN}(/[-\w.]+)?", text, re.A):
+        raise refusal(
+            "this is not a reference to a secret",
+            'write "NAME/KEY" or "NAME" of a Secret that holds the value, never the value',
+        )
+    return text
+
+
+def _words(command: Any) -> Any:
+    return ("bash", "-c", command) if isinstance(command, str) and command else command
+
+
+if TYPE_CHECKING:
+    Command = Many[Text] | str
+else:
+    Command = Annotated[Many[Text], BeforeValidator(_words, json_schema_input_type=list[str] | str)]
+
+
+class Job(Model):
+    """Your image and command, run once on each node with all of the node's devices."""
+
+    operator: ClassVar[Literal["jobset", "pytorchjob"] | None] = None
+    """The job kind that it must be. None leaves that to the cluster."""
+
+    kind: str = Field(default="job", description="Names the class in a file. Left out, `job`.")
+    name: Name = Field(description="Names the job and its file.")
+    image: Image = Field(description="The container image.")
+    command: Command = Field(description="The program and its arguments, or one line of Bash.")
+    nodes: int | None = Field(
+        default=None, ge=1, description="How many nodes it runs on. Left out, one."
+    )
+    slices: int | None = Field(
+        default=None, ge=1, description="On TPUs, how many slices. Left out, one."
+    )
+    pool: Text | None = Field(
+        default=None, description="Its pool. Needed only where there are several."
+    )
+    queue: Text | None = Field(
+        default=None, description="Its queue. Needed only where there are several."
+    )
+    env: Mapping[EnvName, Text] = Field(
+        default={}, description="Variables, which win over derived ones."
+    )
+    secrets: Mapping[EnvName, Annotated[str, BeforeValidator(_reference)]] = Field(
+        default={},
+        description="Variables read from Secrets, as `NAME/KEY`, or as `NAME` where the key is "
+        "the variable's name. References, never values.",
+    )
+    mounts: Mapping[Text, AbsolutePath] = Field(
+        default={}, description="For each volume's name, the path at which the job sees it."
+    )
+    max_restarts: int = Field(
+        default=0, ge=0, description="How often the whole job restarts on failure."
+    )
+
+    def _companions(self) -> tuple[str, ...]:
+        """The names of further jobs that this one brings."""
+        return ()
+
+    def secret(self, variable: str) -> tuple[str, str]:
+        """The Secret and the key that a variable is read from."""
+        name, _, key = self.secrets[variable].partition("/")
+        return name, key or variable
+
+    def _faults(self) -> Iterator[Fault]:
+        yield from self._command_faults()
+        if self.nodes and self.slices:
+            yield Fault(("slices",), "nodes and slices are both set", "keep only one of them")
+        for variable in sorted(self.env.keys() & self.secrets.keys()):
+            cause = f"{variable} is in both env and secrets"
+            yield Fault(("env", variable), cause, "remove it from env")
+        taken = {"", SHARED_MEMORY_PATH, SCRATCH_PATH}
+        for volume, path in self.mounts.items():
+            if path.rstrip("/") in taken:
+                cause = f"something else is mounted at {quoted(path)}"
+                yield Fault(("mounts", volume), cause, "choose another path")
+            taken.add(path.rstrip("/"))
+
+    def _command_faults(self) -> Iterator[Fault]:
+        if not self.command or not self.command[0]:
+            yield Fault(("command",), "the command is empty", "give the program to run")
+
+    def _faults_on(self, placement: "Placement") -> Iterator[Fault]:
+        """Why this job in particular cannot run where it is placed."""
+        return iter(())
+
+
+class Example(Job):
+    """A ready-made job, which brings its own program and a pinned public image."""
+
+    command: Command = Field(default=(), description="Not set: the example brings its own.")
+
+    def _command_faults(self) -> Iterator[Fault]:
+        if self.command:
+            cause = f"{type(self).__name__} brings its own command"
+            yield Fault(("command",), cause, "remove command, or declare a Job instead")

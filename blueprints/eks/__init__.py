@@ -1,0 +1,1 @@
+"""Blueprints for Amazon EKS."""

@@ -1,0 +1,67 @@
+"""What an EKS blueprint says about its AWS account: principals, the boundary and tags."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated
+
+from blueprints.validation.faults import Fault, quoted
+from blueprints.validation.names import shaped
+
+# AWS takes 50 tags on a resource. EKS and Auto Scaling put up to 10 of their own on an instance.
+MOST_TAGS = 40
+_IAM_NAME = r"[\w+=,.@-]+"
+_IAM_PATH = rf"({_IAM_NAME}/)*{_IAM_NAME}"
+_TAG_SIGNS = "_.:/=+-@ "
+_KEPT_TAG_PREFIXES = ("aws:", "eks:", "kubernetes.io/cluster/", "k8s.io/cluster-autoscaler/")
+
+PolicyArn = Annotated[
+    str,
+    shaped(
+        rf"arn:aws[-a-z]*:iam::(\d{{12}}|aws):policy/{_IAM_PATH}",
+        "a policy's ARN",
+        "write it like arn:aws:iam::123456789012:policy/boundary",
+    ),
+]
+
+
+def partition(region: str) -> str:
+    """The second word of each ARN in a region."""
+    prefixes = {"cn-": "aws-cn", "us-gov-": "aws-us-gov", "eusc-": "aws-eusc"}
+    return next((name for start, name in prefixes.items() if region.startswith(start)), "aws")
+
+
+def principal_faults(arns: Sequence[str], region: str) -> Iterator[Fault]:
+    start = f"arn:{partition(region)}"
+    for index, arn in enumerate(arns):
+        if re.fullmatch(rf"{start}:sts::\d+:assumed-role/.+", arn):
+            fix = "give the role's own ARN, which `aws iam get-role --role-name NAME` prints"
+            yield Fault((index,), f"{quoted(arn)} is one session of a role", fix)
+        elif not re.fullmatch(rf"{start}:iam::\d{{12}}:(role|user)/{_IAM_PATH}", arn, re.ASCII):
+            cause = f"{quoted(arn[:120])} is not the ARN of an IAM role or user"
+            yield Fault((index,), cause, f"write it like {start}:iam::123456789012:role/research")
+        elif ":role/aws-service-role/" in arn:
+            cause = "EKS gives no access to a service-linked role"
+            yield Fault((index,), cause, "give an ordinary role")
+
+
+def tag_faults(tags: Mapping[str, str]) -> Iterator[Fault]:
+    if len(tags) > MOST_TAGS:
+        cause = f"there are {len(tags)} tags, and EKS leaves room for {MOST_TAGS}"
+        yield Fault((), cause, f"remove {len(tags) - MOST_TAGS}")
+    seen: dict[str, str] = {}
+    for key, value in tags.items():
+        if (twin := seen.setdefault(key.lower(), key)) != key:
+            cause = f"IAM takes {quoted(twin)} and {quoted(key)} for the same tag"
+            yield Fault((key,), cause, "remove one of them")
+        yield from (fault.under(key) for fault in _one_tag_faults(key, value))
+
+
+def _one_tag_faults(key: str, value: str) -> Iterator[Fault]:
+    if not 1 <= len(key) <= 128 or len(value) > 256:
+        cause = f"the tag's key has {len(key)} characters and its value {len(value)}"
+        yield Fault((), cause, "keep the key from 1 to 128, and the value to 256")
+    if prefix := next(filter(key.lower().startswith, _KEPT_TAG_PREFIXES), None):
+        yield Fault((), f"tags that start with {prefix} are kept for AWS", "choose another key")
+    if odd := [sign for sign in key + value if not sign.isalnum() and sign not in _TAG_SIGNS]:
+        fix = f"use letters, digits, spaces and {' '.join(_TAG_SIGNS.strip())}"
+        yield Fault((), f"IAM refuses {quoted(odd[0])} in a tag", fix)

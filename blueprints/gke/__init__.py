@@ -1,0 +1,1 @@
+"""Blueprints for Google Kubernetes Engine."""

@@ -1,0 +1,1 @@
+"""How a declaration is checked: its base class, its faults and the forms of names."""

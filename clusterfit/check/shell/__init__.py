@@ -1,7 +1,0 @@
-"""Reads shell scripts and command lines into simple commands, without ever running them."""
-
-from clusterfit.check.shell.commands import Command, Script
-from clusterfit.check.shell.sources import read_command, read_script
-from clusterfit.check.shell.words import Use, Word
-
-__all__ = ["Command", "Script", "Use", "Word", "read_command", "read_script"]

@@ -1,0 +1,58 @@
+"""What a check says, and the rules that say it."""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from clusterfit.check.context import Context
+    from clusterfit.kubernetes.workload import VertexJob, Workload
+
+Severity = Literal["error", "warning"]
+
+
+class Finding(NamedTuple):
+    """A fault: the value found and the value expected in `message`, and the repair in `fix`.
+
+    An error means that the job will be refused, will never start, will crash at start or will
+    lose its fast network. A warning is a likely fault.
+    """
+
+    rule: str
+    severity: Severity
+    line: int
+    message: str
+    fix: str
+    file: str = ""
+
+
+class Unchecked(NamedTuple):
+    """Something that could not be judged, and why. It is never a fault."""
+
+    line: int
+    reason: str
+    file: str = ""
+
+
+Result = Finding | Unchecked
+
+
+class Rule(NamedTuple):
+    """One kind of fault. Its first four fields are its entry in the rule reference.
+
+    `check` is called for each Kubernetes workload and `check_vertex` for each Vertex AI job. A
+    rule with neither is reported by another rule's check, or while the file is read. Checks leave
+    `file` empty: the caller knows it.
+    """
+
+    id: str
+    summary: str
+    repair: str
+    source: str
+    check: "Callable[[Workload, Context], Iterable[Result]] | None" = None
+    check_vertex: "Callable[[VertexJob, Context], Iterable[Result]] | None" = None
+
+    def error(self, line: int, message: str, fix: str) -> Finding:
+        return Finding(self.id, "error", line, message, fix)
+
+    def warning(self, line: int, message: str, fix: str) -> Finding:
+        return Finding(self.id, "warning", line, message, fix)

@@ -1,0 +1,1 @@
+"""Kubernetes objects as workloads, how they fit nodes, and the client."""

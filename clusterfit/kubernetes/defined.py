@@ -1,0 +1,77 @@
+"""The objects that the input itself defines, which count as existing."""
+
+from collections import defaultdict
+
+from clusterfit.kubernetes.pods import is_unknown
+from clusterfit.kubernetes.readers.objects import Manifest
+from clusterfit.kubernetes.readers.values import mapping, word
+
+VOLCANO_GROUP = "scheduling.volcano.sh"
+KUEUE_GROUP = "kueue.x-k8s.io"
+
+_CLUSTER_WIDE = {
+    "Namespace": "",
+    "PriorityClass": "scheduling.k8s.io",
+    "CSIDriver": "storage.k8s.io",
+    "CustomResourceDefinition": "apiextensions.k8s.io",
+    "Queue": VOLCANO_GROUP,
+    "ClusterQueue": KUEUE_GROUP,
+    "WorkloadPriorityClass": KUEUE_GROUP,
+    "ClusterTrainingRuntime": "trainer.kubeflow.org",
+}
+_NAMESPACED = {
+    "LimitRange": "",
+    "PersistentVolumeClaim": "",
+    "Service": "",
+    "ServiceAccount": "",
+    "PodGroup": VOLCANO_GROUP,
+    "LocalQueue": KUEUE_GROUP,
+    "TrainingRuntime": "trainer.kubeflow.org",
+}
+GROUP_OF = _CLUSTER_WIDE | _NAMESPACED
+
+
+class Defined:
+    """Where several files define one name, the file that is being checked has the last word."""
+
+    def __init__(self) -> None:
+        self.file = ""
+        self.kinds: set[str] = set()
+        self.parent_queues: set[str] = set()
+        self._objects: dict[tuple[str, str], dict[str, dict[str, Manifest]]] = {}
+        self._namespaces: dict[tuple[str, str], list[str]] = defaultdict(list)
+        self._unfilled: set[str] = set()
+
+    def add(self, found: Manifest) -> None:
+        if GROUP_OF.get(found.kind) != found.group:
+            return
+        kind, namespace = place = _place(found.kind, found.namespace.value)
+        named = self._objects.setdefault(place, {})
+        if found.name.value not in named:
+            self._namespaces[kind, found.name.value].append(namespace)
+        named.setdefault(found.name.value, {})[found.file] = found
+        if not found.name.known:
+            self._unfilled.add(kind)
+        if kind == "Queue":
+            self.parent_queues.add(word(found.spec, "parent"))
+        if kind == "CustomResourceDefinition":
+            spec = found.spec
+            self.kinds.add(f"{word(spec, 'group')}/{word(mapping(spec, 'names'), 'kind')}")
+
+    def find(self, kind: str, name: str, namespace: str = "") -> Manifest | None:
+        by_file = self._objects.get(_place(kind, namespace), {}).get(name)
+        return by_file.get(self.file, next(iter(by_file.values()))) if by_file else None
+
+    def names(self, kind: str, namespace: str = "") -> list[str]:
+        return list(self._objects.get(_place(kind, namespace), ()))
+
+    def namespaces_of(self, kind: str, name: str) -> list[str]:
+        return self._namespaces.get((kind, name), [])
+
+    def might_define(self, kind: str, name: str) -> bool:
+        """Whether an object whose name or namespace is still a variable could be this one."""
+        return kind in self._unfilled or any(map(is_unknown, self.namespaces_of(kind, name)))
+
+
+def _place(kind: str, namespace: str) -> tuple[str, str]:
+    return kind, "" if kind in _CLUSTER_WIDE else namespace

@@ -1,0 +1,194 @@
+"""A pod template, as rules see it. `None` stands for a value that is not known."""
+
+import re
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from blueprints.resolved.cluster import GROUP_ANNOTATION
+from clusterfit.inputs.documents import Map
+
+NODE_NAME = "metadata.name"
+
+_WHOLE_NUMBER = re.compile("[-+]?[0-9]{1,18}")
+_UNFILLED = re.compile(r"\$\{?[A-Za-z_]|\{\{|<[A-Za-z][\w .-]*+>|PLACEHOLDER")
+
+
+@lru_cache(maxsize=4096)
+def is_unknown(text: str) -> bool:
+    """Whether the text still holds a `$VARIABLE`, a `{{ template }}` or a `<placeholder>`."""
+    return _UNFILLED.search(text) is not None
+
+
+class Text(NamedTuple):
+    """A string from the file. Variables that nothing filled are still in it, as written."""
+
+    value: str
+    line: int
+
+    @property
+    def known(self) -> bool:
+        return not is_unknown(self.value)
+
+    @property
+    def number(self) -> int | None:
+        return int(self.value) if _WHOLE_NUMBER.fullmatch(self.value) else None
+
+
+class Count(NamedTuple):
+    """A whole number from the file, or its default at the parent's line."""
+
+    value: int | None
+    line: int
+
+
+class Amount(NamedTuple):
+    """How much of a resource, in the unit of `blueprints.quantities`."""
+
+    value: int | None
+    line: int
+
+
+class Variable(NamedTuple):
+    """An environment variable. `text` is None under `valueFrom`, which may name a `field_path`."""
+
+    text: Text | None
+    line: int
+    field_path: str | None = None
+
+
+class Volume(NamedTuple):
+    """`type` is the source's key, such as `emptyDir`, `hostPath`, `persistentVolumeClaim` or `csi`.
+
+    `target` is the host path, the claim's name or the CSI driver.
+    """
+
+    name: str
+    type: str
+    line: int
+    target: Text | None = None
+    in_memory: bool = False
+    size_limit: Amount | None = None
+
+
+class Mount(NamedTuple):
+    """`sub_path` is the `subPath` or the `subPathExpr`. `volume` is None if the pod lacks it."""
+
+    name: str
+    path: Text
+    volume: Volume | None
+    read_only: bool = False
+    sub_path: str = ""
+
+
+class Container(NamedTuple):
+    """`requests` already holds each limit that has no request, as Kubernetes defaults it."""
+
+    name: str
+    role: Literal["main", "sidecar", "init"]
+    line: int
+    image: Text | None
+    command: tuple[Text, ...]
+    args: tuple[Text, ...]
+    env: dict[str, Variable]
+    has_env_from: bool
+    requests: dict[str, Amount]
+    limits: dict[str, Amount]
+    resources_line: int
+    mounts: tuple[Mount, ...]
+    privileged: bool
+    source: Map
+
+
+class Requirement(NamedTuple):
+    """One condition on a node's label. An entry of `nodeSelector` is an `In` with one value."""
+
+    key: str
+    operator: str
+    values: tuple[str, ...]
+    line: int
+
+    def holds(self, label: str | None) -> bool:
+        """Whether a label with this value meets the condition. None is a label that is not set."""
+        if self.operator in ("In", "NotIn"):
+            return (label in self.values) == (self.operator == "In")
+        if self.operator in ("Exists", "DoesNotExist"):
+            return (label is not None) == (self.operator == "Exists")
+        if len(self.values) != 1 or label is None:
+            return False
+        return compares(label, self.operator, self.values[0])
+
+
+def compares(value: str, operator: str, bound: str) -> bool:
+    """Whether `value` is `Gt` or `Lt` the bound, with both read as whole numbers."""
+    if not (_WHOLE_NUMBER.fullmatch(value) and _WHOLE_NUMBER.fullmatch(bound)):
+        return False
+    return int(value) > int(bound) if operator == "Gt" else int(value) < int(bound)
+
+
+class Toleration(NamedTuple):
+    key: str
+    operator: str
+    value: str
+    effect: str
+    line: int = 0
+
+
+class PodAffinity(NamedTuple):
+    """A required pod affinity or anti-affinity term."""
+
+    topology_key: str
+    selects_itself: bool
+    line: int
+
+
+class HostPort(NamedTuple):
+    port: int
+    protocol: str
+    line: int
+
+
+class Pod(NamedTuple):
+    """`line` is that of the pod's `spec`, and `source` is that mapping.
+
+    `containers` includes sidecars and init containers. `requests` is what the scheduler counts
+    for the whole pod. A node must meet all of `selector` and, if there are any, all of one of
+    `affinity_terms`.
+    """
+
+    line: int
+    labels: dict[str, Text]
+    annotations: dict[str, Text]
+    containers: tuple[Container, ...]
+    volumes: tuple[Volume, ...]
+    requests: dict[str, Amount]
+    selector: tuple[Requirement, ...]
+    affinity_terms: tuple[tuple[Requirement, ...], ...]
+    tolerations: tuple[Toleration, ...]
+    pod_affinity: tuple[PodAffinity, ...]
+    pod_anti_affinity: tuple[PodAffinity, ...]
+    host_ports: tuple[HostPort, ...]
+    host_network: bool
+    host_ipc: bool
+    dns_policy: Text | None
+    scheduler: Text | None
+    service_account: Text | None
+    priority_class: Text | None
+    source: Map
+
+    @property
+    def main_containers(self) -> tuple[Container, ...]:
+        return tuple(container for container in self.containers if container.role == "main")
+
+    @property
+    def gang(self) -> Text | None:
+        """The name of the Volcano PodGroup that the pod joins."""
+        return self.annotations.get(GROUP_ANNOTATION)
+
+    @property
+    def requirements(self) -> tuple[Requirement, ...]:
+        """Every condition that is written in the selector or in any affinity term."""
+        return self.selector + tuple(each for term in self.affinity_terms for each in term)
+
+    def request(self, resource: str) -> int | None:
+        """How much the pod asks for: 0 if it does not ask, and None if the amount is unknown."""
+        return self.requests[resource].value if resource in self.requests else 0

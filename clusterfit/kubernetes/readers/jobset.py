@@ -1,0 +1,67 @@
+"""JobSet."""
+
+from blueprints.resolved.cluster import EXCLUSIVE_ANNOTATION
+from clusterfit.inputs.documents import Map
+from clusterfit.kubernetes.defined import Defined
+from clusterfit.kubernetes.readers.batch import job_pods
+from clusterfit.kubernetes.readers.jobset_refusals import refusals
+from clusterfit.kubernetes.readers.objects import Manifest
+from clusterfit.kubernetes.readers.values import count, last_index, mapping, mappings, text, word
+from clusterfit.kubernetes.workload import DerivedName, PodSet, Workload
+
+_POD_SUFFIX = "xxxxx"
+
+
+def read_jobset(source: Manifest, defined: Defined) -> Workload:
+    spec, name = source.spec, source.name.value
+    pod_sets = tuple(_pods(job, source, defined) for job in mappings(spec, "replicatedJobs"))
+    claims = (
+        word(mapping(template, "metadata"), "name")
+        for policy in mappings(spec, "volumeClaimPolicies")
+        for template in mappings(policy, "templates")
+    )
+    return source.workload()._replace(
+        pod_sets=pod_sets,
+        cooperative=True,
+        derived_names=(*(_longest_name(name, pods) for pods in pod_sets), *_coordinator(source)),
+        own_claims=frozenset(claims),
+        notes=tuple(refusals(spec, pod_sets)),
+    )
+
+
+def _pods(job: Map, source: Manifest, defined: Defined) -> PodSet:
+    name, template = word(job, "name"), mapping(job, "template")
+    pods = job_pods(name, mapping(template, "spec"), source, defined, mode="Indexed")
+    exclusive = text(mapping(template, "metadata", "annotations"), EXCLUSIVE_ANNOTATION) or text(
+        mapping(source.body, "metadata", "annotations"), EXCLUSIVE_ANNOTATION
+    )
+    published = mapping(source.spec, "network").get("enableDNSHostnames") is not False
+    return pods._replace(
+        copies=count(job, "replicas", 1),
+        team=name,
+        hostname=f"{source.name.value}-{name}-{{copy}}-{{index}}" if pods.indexed else None,
+        subdomain=_subdomain(source) if published else word(pods.pod.source, "subdomain") or None,
+        exclusive_topology=exclusive,
+        runs_later=any(word(other, "status") == "Complete" for other in mappings(job, "dependsOn")),
+    )
+
+
+def _subdomain(source: Manifest) -> str:
+    return word(mapping(source.spec, "network"), "subdomain", source.name.value)
+
+
+def _longest_name(jobset: str, pods: PodSet) -> DerivedName:
+    job = f"{jobset}-{pods.name}-{last_index(pods.copies)}"
+    if not pods.indexed or pods.completions is None:
+        return DerivedName("Job name", job, starts_with_letter=True)
+    pod = f"{job}-{last_index(pods.completions)}-{_POD_SUFFIX}"
+    return DerivedName("pod name", pod, starts_with_letter=True)
+
+
+def _coordinator(source: Manifest) -> tuple[DerivedName, ...]:
+    coordinator = mapping(source.spec, "coordinator")
+    if not coordinator:
+        return ()
+    parts = [word(coordinator, key, "0") for key in ("replicatedJob", "jobIndex", "podIndex")]
+    host = "-".join([source.name.value, *parts])
+    return (DerivedName("coordinator label", f"{host}.{_subdomain(source)}"),)

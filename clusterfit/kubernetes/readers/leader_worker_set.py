@@ -1,0 +1,54 @@
+"""LeaderWorkerSet."""
+
+from clusterfit.kubernetes.defined import Defined
+from clusterfit.kubernetes.pods import Count
+from clusterfit.kubernetes.readers.batch import REVISION_HASH
+from clusterfit.kubernetes.readers.objects import Manifest
+from clusterfit.kubernetes.readers.pod import read_pod
+from clusterfit.kubernetes.readers.values import count, last_index, mapping, mappings, word
+from clusterfit.kubernetes.workload import DerivedName, PodSet, Workload
+
+_EXCLUSIVE_TOPOLOGY = "leaderworkerset.sigs.k8s.io/exclusive-topology"
+
+
+def read_leader_worker_set(source: Manifest, defined: Defined) -> Workload:
+    workload, name = source.workload(), source.name.value
+    group = mapping(source.spec, "leaderWorkerTemplate")
+    size, replicas = count(group, "size", 1), count(source.spec, "replicas", 1)
+    followers = size._replace(value=size.value and size.value - 1)
+    worker_pod = read_pod(mapping(group, "workerTemplate"), source, defined)
+    leader_template = mapping(group, "leaderTemplate")
+    own_subdomain = word(mapping(source.spec, "networkConfig"), "subdomainPolicy", "Shared")
+    leader = PodSet(
+        name="leader",
+        pod=read_pod(leader_template, source, defined) if leader_template else worker_pod,
+        count=Count(1, size.line),
+        copies=replicas,
+        minimum=1,
+        hostname=f"{name}-{{copy}}",
+        subdomain=name if own_subdomain == "Shared" else f"{name}-{{copy}}",
+        injected={
+            "LWS_LEADER_ADDRESS": f"{name}-0.{name}.{source.namespace.value}",
+            "LWS_GROUP_SIZE": None if size.value is None else str(size.value),
+            "LWS_WORKER_INDEX": None,
+        },
+        exclusive_topology=workload.annotations.get(_EXCLUSIVE_TOPOLOGY),
+    )
+    workers = leader._replace(
+        name="worker",
+        pod=worker_pod,
+        count=followers,
+        minimum=followers.value,
+        hostname=f"{name}-{{copy}}-{{index}}",
+        first_index=1,
+    )
+    revision = name if size.value == 1 else f"{name}-{last_index(replicas)}"
+    claims = (mapping(each, "metadata") for each in mappings(group, "volumeClaimTemplates"))
+    return workload._replace(
+        pod_sets=(leader,) if size.value == 1 else (leader, workers),
+        cooperative=size.value != 1,
+        derived_names=(
+            DerivedName("revision label", f"{revision}-{REVISION_HASH}", starts_with_letter=True),
+        ),
+        own_claims=frozenset(word(claim, "name") for claim in claims),
+    )

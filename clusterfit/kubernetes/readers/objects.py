@@ -1,0 +1,72 @@
+"""Kubernetes objects in a document, and what all of them have in common."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from clusterfit.inputs.documents import Map, Seq
+from clusterfit.kubernetes.pods import Text
+from clusterfit.kubernetes.readers.values import mapping, text, text_map, word
+from clusterfit.kubernetes.workload import Workload
+
+_GENERATED_SUFFIX = "xxxxx"
+_LONGEST_GENERATED_PREFIX = 58
+
+
+class Manifest(NamedTuple):
+    """One object of a file. `namespace` is the one that it will be made in."""
+
+    body: Map
+    file: str
+    group: str
+    kind: str
+    name: Text
+    namespace: Text
+
+    @property
+    def spec(self) -> Map:
+        return mapping(self.body, "spec")
+
+    def workload(self) -> Workload:
+        """The part of a workload that does not depend on its kind."""
+        metadata = mapping(self.body, "metadata")
+        return Workload(
+            kind=self.kind,
+            api_version=text(self.body, "apiVersion") or Text("", self.body.line),
+            name=self.name,
+            namespace=self.namespace,
+            line=self.body.line_of("kind"),
+            labels=text_map(metadata, "labels"),
+            annotations=text_map(metadata, "annotations"),
+            suspended=self.spec.get("suspend") is True,
+        )
+
+
+def unwrapped(value: Any) -> Iterator[Any]:
+    """The value itself, or each item of a `List` or of a JSON array of objects."""
+    if isinstance(value, Map) and word(value, "kind").endswith("List") and "items" in value:
+        for item in value["items"] if isinstance(value["items"], Seq) else ():
+            yield from unwrapped(item)
+    elif isinstance(value, Seq) and any(isinstance(item, Map) and "kind" in item for item in value):
+        for item in value:
+            yield from unwrapped(item)
+    else:
+        yield value
+
+
+def manifest(body: Map, file: str, default_namespace: str) -> Manifest:
+    metadata = mapping(body, "metadata")
+    return Manifest(
+        body=body,
+        file=file,
+        group=word(body, "apiVersion").rpartition("/")[0],
+        kind=word(body, "kind"),
+        name=text(metadata, "name") or _generated_name(metadata),
+        namespace=text(metadata, "namespace") or Text(default_namespace, metadata.line),
+    )
+
+
+def _generated_name(metadata: Map) -> Text:
+    prefix = text(metadata, "generateName")
+    if prefix is None:
+        return Text("", metadata.line)
+    return Text(prefix.value[:_LONGEST_GENERATED_PREFIX] + _GENERATED_SUFFIX, prefix.line)

@@ -1,0 +1,205 @@
+"""A pod template."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from blueprints.catalog.quantities import MEMORY, amount
+from clusterfit.inputs.documents import Map
+from clusterfit.kubernetes.defined import Defined
+from clusterfit.kubernetes.pods import (
+    NODE_NAME,
+    Amount,
+    Container,
+    HostPort,
+    Mount,
+    Pod,
+    PodAffinity,
+    Requirement,
+    Text,
+    Toleration,
+    Variable,
+    Volume,
+)
+from clusterfit.kubernetes.readers.objects import Manifest
+from clusterfit.kubernetes.readers.resources import (
+    container_resources,
+    namespace_defaults,
+    pod_requests,
+)
+from clusterfit.kubernetes.readers.values import (
+    count,
+    mapping,
+    mappings,
+    text,
+    text_map,
+    texts,
+    word,
+)
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_TARGET_KEYS = {"hostPath": "path", "persistentVolumeClaim": "claimName", "csi": "driver"}
+# Operators label a job's pods with its name.
+_NAME_LABELS = (
+    "job-name",
+    "batch.kubernetes.io/job-name",
+    "jobset.sigs.k8s.io/jobset-name",
+    "leaderworkerset.sigs.k8s.io/name",
+    "training.kubeflow.org/job-name",
+    "volcano.sh/job-name",
+)
+
+
+def read_pod(template: Map, source: Manifest, defined: Defined) -> Pod:
+    metadata, spec = mapping(template, "metadata"), mapping(template, "spec")
+    labels, annotations = text_map(metadata, "labels"), text_map(metadata, "annotations")
+    volumes = tuple(map(_volume, mappings(spec, "volumes")))
+    containers = tuple(
+        _containers(spec, volumes, namespace_defaults(defined, source.namespace.value))
+    )
+    affinity = mapping(spec, "affinity")
+    own_labels = dict.fromkeys(_NAME_LABELS, source.name) | labels if affinity else labels
+    host_network = spec.get("hostNetwork") is True
+    return Pod(
+        line=spec.line,
+        labels=labels,
+        annotations=annotations,
+        containers=containers,
+        volumes=volumes,
+        requests=pod_requests(containers, spec, annotations),
+        selector=tuple(_selector(spec)),
+        affinity_terms=tuple(_node_terms(affinity)) if affinity else (),
+        tolerations=tuple(_tolerations(spec)),
+        pod_affinity=_pod_terms(affinity, "podAffinity", own_labels),
+        pod_anti_affinity=_pod_terms(affinity, "podAntiAffinity", own_labels),
+        host_ports=tuple(_host_ports(containers, host_network)),
+        host_network=host_network,
+        host_ipc=spec.get("hostIPC") is True,
+        dns_policy=text(spec, "dnsPolicy"),
+        scheduler=text(spec, "schedulerName"),
+        service_account=text(spec, "serviceAccountName") or text(spec, "serviceAccount"),
+        priority_class=text(spec, "priorityClassName"),
+        source=spec,
+    )
+
+
+def read_container(
+    source: Map,
+    role: Literal["main", "sidecar", "init"],
+    volumes: dict[str, Volume],
+    defaults: Iterable[Map] = (),
+) -> Container:
+    resources = mapping(source, "resources")
+    requests, limits = container_resources(resources, defaults)
+    return Container(
+        name=word(source, "name"),
+        role=role,
+        line=source.line,
+        image=text(source, "image"),
+        command=texts(source, "command"),
+        args=texts(source, "args"),
+        env={word(entry, "name"): _variable(entry) for entry in mappings(source, "env")},
+        has_env_from=bool(source.get("envFrom")),
+        requests=requests,
+        limits=limits,
+        resources_line=resources.line,
+        mounts=tuple(_mount(entry, volumes) for entry in mappings(source, "volumeMounts")),
+        privileged=mapping(source, "securityContext").get("privileged") is True,
+        source=source,
+    )
+
+
+def _containers(spec: Map, volumes: tuple[Volume, ...], defaults: list[Map]) -> Iterator[Container]:
+    by_name = {volume.name: volume for volume in volumes}
+    for entry in mappings(spec, "initContainers"):
+        stays = entry.get("restartPolicy") == "Always"
+        yield read_container(entry, "sidecar" if stays else "init", by_name, defaults)
+    for entry in mappings(spec, "containers"):
+        yield read_container(entry, "main", by_name, defaults)
+
+
+def _variable(entry: Map) -> Variable:
+    if entry.get("valueFrom"):
+        field_path = word(mapping(entry, "valueFrom", "fieldRef"), "fieldPath")
+        return Variable(None, entry.line, field_path or None)
+    return Variable(text(entry, "value") or Text("", entry.line_of("value")), entry.line)
+
+
+def _volume(entry: Map) -> Volume:
+    kind = next((key for key in entry if key != "name" and entry[key] is not None), "emptyDir")
+    source = mapping(entry, kind)
+    limit = text(source, "sizeLimit")
+    return Volume(
+        name=word(entry, "name"),
+        type=kind,
+        line=entry.line,
+        target=text(source, _TARGET_KEYS.get(kind, "")),
+        in_memory=source.get("medium") == "Memory",
+        size_limit=Amount(amount(MEMORY, limit.value), limit.line) if limit else None,
+    )
+
+
+def _mount(entry: Map, volumes: dict[str, Volume]) -> Mount:
+    name = word(entry, "name")
+    return Mount(
+        name=name,
+        path=text(entry, "mountPath") or Text("", entry.line),
+        volume=volumes.get(name),
+        read_only=entry.get("readOnly") is True,
+        sub_path=word(entry, "subPath") or word(entry, "subPathExpr"),
+    )
+
+
+def _selector(spec: Map) -> Iterator[Requirement]:
+    for key, value in text_map(spec, "nodeSelector").items():
+        yield Requirement(key, "In", (value.value,), value.line)
+    if node := text(spec, "nodeName"):
+        yield Requirement(NODE_NAME, "In", (node.value,), node.line)
+
+
+def _requirement(entry: Map) -> Requirement:
+    values = tuple(value.value for value in texts(entry, "values"))
+    return Requirement(word(entry, "key"), word(entry, "operator"), values, entry.line)
+
+
+def _node_terms(affinity: Map) -> Iterator[tuple[Requirement, ...]]:
+    for term in mappings(mapping(affinity, "nodeAffinity", _REQUIRED), "nodeSelectorTerms"):
+        entries = mappings(term, "matchExpressions") + mappings(term, "matchFields")
+        yield tuple(map(_requirement, entries))
+
+
+def _tolerations(spec: Map) -> Iterator[Toleration]:
+    for entry in mappings(spec, "tolerations"):
+        operator = word(entry, "operator", "Equal")
+        key, value, effect = (word(entry, field) for field in ("key", "value", "effect"))
+        yield Toleration(key, operator, value, effect, entry.line)
+
+
+def _pod_terms(affinity: Map, key: str, labels: dict[str, Text]) -> tuple[PodAffinity, ...]:
+    if key not in affinity:
+        return ()
+    return tuple(
+        PodAffinity(word(term, "topologyKey"), _selects(term, labels), term.line)
+        for term in mappings(mapping(affinity, key), _REQUIRED)
+    )
+
+
+def _selects(term: Map, labels: dict[str, Text]) -> bool:
+    """Whether the term surely selects every pod of its own template."""
+    narrowing = ("matchLabelKeys", "mismatchLabelKeys", "namespaces", "namespaceSelector")
+    if not isinstance(term.get("labelSelector"), Map) or any(map(term.get, narrowing)):
+        return False
+    selector = mapping(term, "labelSelector")
+    requirements = [
+        Requirement(key, "In", (value.value,), value.line)
+        for key, value in text_map(selector, "matchLabels").items()
+    ]
+    requirements += map(_requirement, mappings(selector, "matchExpressions"))
+    return all(each.key in labels and each.holds(labels[each.key].value) for each in requirements)
+
+
+def _host_ports(containers: Iterable[Container], host_network: bool) -> Iterator[HostPort]:
+    for container in containers:
+        for port in mappings(container.source, "ports") if container.role != "init" else ():
+            number = count(port, "containerPort" if host_network else "hostPort")
+            if number.value:
+                yield HostPort(number.value, word(port, "protocol", "TCP"), number.line)

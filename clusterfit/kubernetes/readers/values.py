@@ -1,0 +1,77 @@
+"""Typed views of a parsed document. A value of the wrong type reads as missing or unknown."""
+
+from typing import Any
+
+from clusterfit.inputs.documents import Map, Seq
+from clusterfit.kubernetes.pods import Count, Text
+
+
+def mapping(parent: Map, *keys: str) -> Map:
+    """The mapping at the end of `keys`, or an empty one at the nearest line."""
+    for key in keys:
+        value = parent.get(key)
+        parent = value if isinstance(value, Map) else Map(parent.line_of(key))
+    return parent
+
+
+def mappings(parent: Map, key: str) -> list[Map]:
+    items = parent.get(key)
+    return [item for item in items if isinstance(item, Map)] if isinstance(items, Seq) else []
+
+
+def _as_text(value: Any, line: int) -> Text | None:
+    if isinstance(value, str):
+        return Text(value, line)
+    if isinstance(value, int | float):
+        return Text(str(value).lower(), line)
+    return None
+
+
+def text(parent: Map, key: str) -> Text | None:
+    """The scalar at `key`. Kubernetes takes an empty string for one that is left out."""
+    value = parent.get(key)
+    if isinstance(value, str):
+        return Text(value, parent.lines[key]) if value else None
+    return None if value is None else _as_text(value, parent.lines[key])
+
+
+def word(parent: Map, key: str, default: str = "") -> str:
+    value = parent.get(key)
+    if value is None or isinstance(value, str):
+        return value or default
+    found = text(parent, key)
+    return found.value if found else default
+
+
+def texts(parent: Map, key: str) -> tuple[Text, ...]:
+    items = parent.get(key)
+    if not isinstance(items, Seq):
+        return ()
+    found = map(_as_text, items, items.lines)
+    return tuple(item for item in found if item is not None)
+
+
+def text_map(parent: Map, key: str) -> dict[str, Text]:
+    if key not in parent:
+        return {}
+    entries = mapping(parent, key)
+    return {name: text(entries, name) or Text("", entries.line_of(name)) for name in entries}
+
+
+def count(parent: Map, key: str, default: int | None = None) -> Count:
+    value = parent.get(key)
+    if value is None:
+        return Count(default, parent.line_of(key))
+    if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 10:
+        value = int(value)
+    whole = type(value) in (int, float) and 0 <= value < 2**31 and value == int(value)
+    return Count(int(value) if whole else None, parent.line_of(key))
+
+
+def optional_count(parent: Map, key: str) -> Count | None:
+    return None if parent.get(key) is None else count(parent, key)
+
+
+def last_index(number: Count) -> int:
+    """The highest index among so many. An unknown number is taken to be small."""
+    return max((number.value or 1) - 1, 0)

@@ -1,0 +1,135 @@
+"""Volcano's Job, with the names and variables that its plugins provide."""
+
+import re
+
+from clusterfit.inputs.documents import Map
+from clusterfit.kubernetes.defined import Defined
+from clusterfit.kubernetes.pods import Count, Mount, Pod, Text, Volume
+from clusterfit.kubernetes.readers.objects import Manifest
+from clusterfit.kubernetes.readers.pod import read_pod
+from clusterfit.kubernetes.readers.values import (
+    count,
+    last_index,
+    mapping,
+    mappings,
+    optional_count,
+    text,
+    texts,
+    word,
+)
+from clusterfit.kubernetes.readers.volcano_refusals import refusals
+from clusterfit.kubernetes.workload import DerivedName, PodSet, Workload, total_pods
+
+_PLUGINS_THAT_ADD_SVC = frozenset({"svc", "pytorch", "mpi", "tensorflow", "ray"})
+_LONGEST_HOST_LIST = 64
+_JOB_VOLUME = "job-volume"
+
+
+def read_volcano_job(source: Manifest, defined: Defined) -> Workload:
+    spec, name = source.spec, source.name.value
+    plugins = mapping(spec, "plugins")
+    published = not _PLUGINS_THAT_ADD_SVC.isdisjoint(plugins)
+    tasks = [
+        _task(task, f"default{position}", source, defined, published=published)
+        for position, task in enumerate(mappings(spec, "tasks"))
+    ]
+    injected = _injected(plugins, tasks)
+    names = [
+        DerivedName("pod name", f"{name}-{task.name}-{last_index(task.count)}") for task in tasks
+    ]
+    if published:
+        names.append(DerivedName("Service name", name, starts_with_letter=True))
+    return source.workload()._replace(
+        pod_sets=tuple(task._replace(injected=injected) for task in tasks),
+        cooperative=True,
+        launcher=next((each for each in ("mpi", "ray") if each in plugins), None),
+        volcano_queue=text(spec, "queue"),
+        queue_field="spec.queue",
+        makes_gang=True,
+        gang_minimum=optional_count(spec, "minAvailable") if spec.get("minAvailable") else None,
+        priority_class=text(spec, "priorityClassName"),
+        derived_names=tuple(names),
+        notes=tuple(refusals(spec, tasks)),
+    )
+
+
+def read_pod_group(source: Manifest, _: Defined) -> Workload:
+    spec = source.spec
+    return source.workload()._replace(
+        volcano_queue=text(spec, "queue"),
+        queue_field="spec.queue",
+        gathers_pods=True,
+        gang_minimum=optional_count(spec, "minMember"),
+        priority_class=text(spec, "priorityClassName"),
+    )
+
+
+def _task(
+    task: Map, default_name: str, source: Manifest, defined: Defined, *, published: bool
+) -> PodSet:
+    name, job = word(task, "name", default_name), source.name.value
+    pod = _with_job_volumes(read_pod(mapping(task, "template"), source, defined), source.spec)
+    scheduler = pod.scheduler or text(source.spec, "schedulerName")
+    return PodSet(
+        name=name,
+        pod=pod._replace(scheduler=scheduler or Text("volcano", source.body.line_of("kind"))),
+        count=count(task, "replicas", 0),
+        copies=Count(1, task.line),
+        minimum=count(task, "minAvailable").value,
+        hostname=word(pod.source, "hostname", f"{job}-{name}-{{index}}"),
+        subdomain=word(pod.source, "subdomain", job) if published else None,
+    )
+
+
+def _with_job_volumes(pod: Pod, spec: Map) -> Pod:
+    """Volcano mounts the claims of `spec.volumes` in every container."""
+    mounts = tuple(
+        Mount(_JOB_VOLUME, path, Volume(_JOB_VOLUME, "persistentVolumeClaim", claim.line, claim))
+        for entry in mappings(spec, "volumes")
+        if (claim := text(entry, "volumeClaimName")) and (path := text(entry, "mountPath"))
+    )
+    if not mounts:
+        return pod
+    return pod._replace(
+        volumes=pod.volumes + tuple(mount.volume for mount in mounts if mount.volume),
+        containers=tuple(each._replace(mounts=each.mounts + mounts) for each in pod.containers),
+    )
+
+
+def _injected(plugins: Map, tasks: list[PodSet]) -> dict[str, str | None]:
+    variables: dict[str, str | None] = {}
+    if "env" in plugins:
+        variables |= dict.fromkeys(("VC_TASK_INDEX", "VK_TASK_INDEX"))
+    for task in (task for task in tasks if task.subdomain is not None):
+        prefix = "VC_" + task.name.replace("-", "_").upper()
+        variables[f"{prefix}_HOSTS"] = _host_list(task)
+        variables[f"{prefix}_NUM"] = None if task.total is None else str(task.total)
+    if "pytorch" in plugins:
+        variables |= _pytorch(plugins, tasks)
+    if "mpi" in plugins:
+        variables["MPI_HOST"] = None
+    if "tensorflow" in plugins:
+        variables["TF_CONFIG"] = None
+    return variables
+
+
+def _host_list(task: PodSet) -> str | None:
+    if task.total is None or task.total > _LONGEST_HOST_LIST:
+        return None
+    return ",".join(task.host(index=index) or "" for index in range(task.total))
+
+
+def _pytorch(plugins: Map, tasks: list[PodSet]) -> dict[str, str | None]:
+    arguments = " ".join(argument.value for argument in texts(plugins, "pytorch"))
+    flags = {"master": "master", "worker": "worker", "port": "23456"}
+    flags |= re.findall(r"-(master|worker|port)[= ](\S+)", arguments)
+    master = next((task for task in tasks if task.name == flags["master"]), None)
+    if master is None:
+        return {}
+    size = total_pods(task for task in tasks if task.name in (flags["master"], flags["worker"]))
+    return {
+        "MASTER_ADDR": master.host(),
+        "MASTER_PORT": flags["port"],
+        "WORLD_SIZE": None if size is None else str(size),
+        "RANK": None,
+    }

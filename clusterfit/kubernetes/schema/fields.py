@@ -1,0 +1,181 @@
+"""Fields that are misplaced, misspelt, missing or of the wrong type."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from blueprints.catalog.quantities import MEMORY, amount
+from blueprints.validation.faults import choose_from, nearest, quoted
+from clusterfit.findings import Finding, Result, Rule, Unchecked
+from clusterfit.inputs.documents import Map, Seq
+from clusterfit.kubernetes.pods import is_unknown
+from clusterfit.kubernetes.schema.field_types import OBJECT, OTHERS, field_types, required_fields
+
+FIELD_UNKNOWN = Rule(
+    "field-unknown",
+    "A field is misplaced or misspelt, so the API server refuses the job. A field that is like no "
+    "known one is only a warning, since a newer release may have it.",
+    "Move the field to where it belongs, or correct its spelling.",
+    "https://github.com/awslabs/awsome-distributed-ai/pull/455",
+)
+FIELD_INVALID = Rule(
+    "field-invalid",
+    "A required field is missing, or a value has a type or a form that the API server or the "
+    "operator refuses, such as an unquoted number in `env` or a mount with no volume.",
+    "Give the field a value of the form that the message names.",
+    "https://kubernetes.io/docs/reference/kubernetes-api/workload-resources/pod-v1/",
+)
+
+_SCALARS: dict[str, tuple[tuple[type, ...], str]] = {
+    "string": ((str,), "text"),
+    "integer": ((int,), "a whole number"),
+    "count": ((int,), "a whole number"),
+    "number": ((int, float), "a number"),
+    "boolean": ((bool,), "true or false"),
+    "int-or-string": ((int, str), "a whole number or text"),
+}
+_HOMES = {
+    "containers": "a container",
+    "PodSpec": "the pod's spec, beside containers",
+    "resources": "a container's resources",
+    "Metadata": "metadata",
+    "JobSpec": "a batch Job's spec",
+}
+_ONLY_IN_PODS = frozenset({"affinity", "containers", "nodeSelector", "tolerations", "volumes"})
+_CLOSE_SPELLING = 0.8
+_MAX_RESULTS = 100
+
+
+class FieldCheck:
+    """Walks one object. `complete` says whether all of its lists and mappings could be seen."""
+
+    def __init__(self, body: Map, spec: str, *, custom: bool) -> None:
+        self.results: list[Result] = []
+        self.complete = True
+        self._types = field_types()
+        self._custom = custom
+        self._record(body, OBJECT + spec, "the top level", ())
+
+    def _value(self, value: Any, wanted: str, name: str, line: int, above: tuple[Any, ...]) -> None:
+        if value is None or wanted == "any" or len(self.results) > _MAX_RESULTS:
+            return
+        if wanted in _SCALARS:
+            if type(value) not in _SCALARS[wanted][0]:
+                self._scalar(value, wanted, name, line)
+            elif wanted == "count" and value < 0:
+                self._invalid(line, f"{name} is {value}, which is negative", "write 0 or more")
+        elif wanted == "quantity":
+            self._quantity(value, name, line)
+        elif "|" in wanted and wanted[0] not in "[{":
+            self._choice(value, tuple(wanted.split("|")), name, line)
+        elif not isinstance(value, Seq if wanted[0] == "[" else Map):
+            self._not_a_collection(value, wanted, name, line)
+        elif isinstance(value, Seq):
+            for item, item_line in zip(value, value.lines, strict=True):
+                self._value(item, wanted[1:-1], name, item_line, above)
+        elif wanted[0] == "{":
+            for key, item in value.items():
+                self._value(item, wanted[1:-1], key, value.lines[key], above)
+        else:
+            self._record(value, wanted, name, above)
+
+    def _record(self, record: Map, kind: str, name: str, above: tuple[Any, ...]) -> None:
+        fields = self._types[kind]
+        inside = (*above, (name, fields))
+        for key, value in record.items():
+            if key in fields:
+                wanted = fields[key].removeprefix("!")
+                if wanted != "string" or type(value) is not str:
+                    self._value(value, wanted, key, record.lines[key], inside)
+            elif (OTHERS not in fields or key in _ONLY_IN_PODS) and (
+                len(self.results) <= _MAX_RESULTS
+            ):
+                self.results.append(self._stray(key, record.lines[key], inside))
+        for key in required_fields(kind):
+            if record.get(key) is None:
+                self._invalid(record.line_of(key), f"{name} has no {key}", f"add {key}")
+
+    def _stray(self, key: str, line: int, inside: tuple[Any, ...]) -> Result:
+        name, fields = inside[-1]
+        if is_unknown(key):
+            self.complete = False
+            return Unchecked(line, f"the field {quoted(key)} is not filled in")
+        message = f"{quoted(key)} is not a field of {name}"
+        if home := self._home(key, inside):
+            return FIELD_UNKNOWN.error(line, message, f"move it to {home}")
+        if near := nearest(key, fields, _CLOSE_SPELLING):
+            return FIELD_UNKNOWN.error(line, message, f"write {quoted(near)}")
+        fix = "remove it: kubectl refuses a field that the cluster's release does not have"
+        return FIELD_UNKNOWN.warning(line, message, fix)
+
+    def _home(self, key: str, inside: tuple[Any, ...]) -> str | None:
+        name, fields = inside[-1]
+        if "/" in key or key in ("cpu", "memory"):
+            return "limits or requests" if "limits" in fields else None
+        for parent, parent_fields in reversed(inside[-3:-1]):
+            if key in parent_fields:
+                return f"{parent}, further out"
+        for known, home in _HOMES.items():
+            if key in self._types[known]:
+                return home
+        for child, wanted in fields.items():
+            if key in self._types.get(wanted.strip("![]"), ()):
+                return f"{name}.{child}"
+        return None
+
+    def _scalar(self, value: Any, wanted: str, name: str, line: int) -> None:
+        if isinstance(value, str) and (wanted == "string" or is_unknown(value)):
+            return
+        if type(value) is float and value.is_integer() and int in _SCALARS[wanted][0]:
+            return
+        if wanted == "string" and not isinstance(value, Map | Seq):
+            fix = "put the value in quotes"
+        else:
+            fix = f"write {_SCALARS[wanted][1]}" + ", with no quotes" * isinstance(value, str)
+        self._invalid(line, f"{name} has {_described(value)}, not {_SCALARS[wanted][1]}", fix)
+
+    def _choice(self, value: Any, choices: tuple[str, ...], name: str, line: int) -> None:
+        if not isinstance(value, str):
+            self._invalid(line, f"{name} has {_described(value)}", choose_from("", choices))
+        elif value:
+            self.results += one_of(f"a value for {name}", value, choices, line)
+
+    def _quantity(self, value: Any, name: str, line: int) -> None:
+        if isinstance(value, str) and is_unknown(value):
+            return
+        if isinstance(value, Map | Seq | bool) or amount(MEMORY, str(value)) is None:
+            message = f"{name} has {_described(value)}, which is not a quantity"
+            self._invalid(line, message, "write it like 8, 500m, 64Gi or 64G")
+        elif self._custom and isinstance(value, float) and not value.is_integer():
+            message = f"{name} has {_described(value)}, and this kind takes no bare fraction"
+            self._invalid(line, message, "put the value in quotes")
+
+    def _not_a_collection(self, value: Any, wanted: str, name: str, line: int) -> None:
+        if isinstance(value, str) and is_unknown(value):
+            self.complete = False
+            reason = f"{name} is {quoted(value[:80])}: fill it with --set, to have the pods checked"
+            self.results.append(Unchecked(line, reason))
+        elif wanted[0] == "[":
+            message = f"{name} has {_described(value)}, not a list"
+            self._invalid(line, message, 'start each entry with "- "')
+        else:
+            message = f"{name} has {_described(value)}, not a mapping"
+            self._invalid(line, message, 'write it as "key: value" lines')
+
+    def _invalid(self, line: int, message: str, fix: str) -> None:
+        self.results.append(FIELD_INVALID.error(line, message, fix))
+
+
+def one_of(what: str, value: str, choices: tuple[str, ...], line: int) -> Iterator[Finding]:
+    if value not in choices and not is_unknown(value):
+        message = f"{quoted(value)} is not {what}"
+        yield FIELD_INVALID.error(line, message, choose_from(value, choices))
+
+
+def _described(value: Any) -> str:
+    if isinstance(value, str):
+        return f"the text {quoted(value[:80])}"
+    if isinstance(value, bool):
+        return f"the boolean {str(value).lower()}"
+    if isinstance(value, Map | Seq):
+        return "a mapping" if isinstance(value, Map) else "a list"
+    return f"the number {value}"

@@ -1,0 +1,330 @@
+"""Walks a parsed script in running order, following its variables and noting its commands."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from clusterfit.launch.shell.commands import Command, Script
+from clusterfit.launch.shell.expansion import Expander
+from clusterfit.launch.shell.parser import Parser
+from clusterfit.launch.shell.scope import Scope, merge
+from clusterfit.launch.shell.syntax import (
+    Chain,
+    Choice,
+    Function,
+    Group,
+    Literal,
+    Loop,
+    Node,
+    Simple,
+    Token,
+    Unreadable,
+)
+from clusterfit.launch.shell.words import Word, gap
+from clusterfit.launch.shell.wrappers import shell_arguments, unwrap
+
+# In characters handled, roughly. A script of 2,000 ordinary lines needs about a tenth.
+MAX_WORK = 4_000_000
+MAX_NESTING = 48
+
+_ASSIGNMENT = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)(\[[^\]]*\])?(\+?)=")
+_DECLARERS = frozenset(("export", "declare", "typeset", "local", "readonly"))
+_READERS = frozenset(("read", "mapfile", "readarray", "getopts"))
+_TESTS = frozenset(("[", "test", "grep", "command", "which", "type", "false"))
+
+
+class Record:
+    """What a shell and its inner shells share."""
+
+    def __init__(self) -> None:
+        self.commands: list[Command] = []
+        self.written: dict[str, Word] = {}
+        self.unread_line: int | None = None
+        self.work = 0
+        self.nesting = 0
+        self.line = 0
+        # An inner script may come from a variable with more lines than are left in the outer one.
+        self.last_line: int | None = None
+
+
+class Shell(Expander):
+    """One shell. `parent` is the command that started it, if it is an inner one."""
+
+    def __init__(self, record: Record, scope: Scope, parent: Command | None = None) -> None:
+        self.record = record
+        self.scope = scope
+        self.parent = parent
+        self.nested = parent is not None
+        self.conditional = parent is not None and parent.conditional
+        self.functions: dict[str, Node] = {}
+        self.called: set[str] = set()
+        self.locals: set[str] = set()
+
+    @classmethod
+    def outermost(cls, env: Mapping[str, Word], open_env: bool) -> "Shell":
+        return cls(Record(), Scope(env, env, {}, open_env))
+
+    def script(self) -> Script:
+        return Script(tuple(self.record.commands), self.scope.variables, self.record.unread_line)
+
+    def read(self, script: Word) -> None:
+        """Read a whole script, and then the functions that only a trap could call."""
+        nesting = self.record.nesting
+        try:
+            self._evaluate(script)
+            scope, self.conditional = self.scope, True
+            for name in [name for name in self.functions if name not in self.called]:
+                self._call(name, None)
+            self.scope = scope
+        except Unreadable as fault:
+            self.record.unread_line = self.record.unread_line or fault.line
+            self.record.nesting = nesting
+
+    def spend(self, work: int, line: int) -> None:
+        self.record.work += work
+        self.record.line = line
+        if self.record.work > MAX_WORK:
+            raise Unreadable(line)
+
+    def output_of(self, body: list[Node]) -> str:
+        first = len(self.record.commands)
+        self._run(Group(body, subshell=True))
+        started = self.record.commands[first:]
+        if len(started) == 1 == len(body) and isinstance(body[0], Simple):
+            program, *words = (word.raw for word in started[0].words)
+            if program == "echo" and words and not words[0].startswith("-"):
+                return " ".join(words)
+        return gap(started[0].program[:40] if started else "", output=True, nested=self.nested)
+
+    def _evaluate(self, script: Word) -> None:
+        self.spend(2000 + len(script.raw), script.line)
+        last_line = script.line + script.source.count("\n")
+        self.record.last_line = self.record.last_line or last_line
+        last_line = min(last_line, self.record.last_line)
+        for node in Parser(script.raw, script.line, last_line).statements():
+            self._run(node)
+
+    def _run(self, node: Node) -> None:
+        self.record.nesting += 1
+        self.spend(50 + len(self.scope.variables), self.record.line)
+        if self.record.nesting > MAX_NESTING:
+            raise Unreadable(self.record.line)
+        if isinstance(node, Simple):
+            self._simple(node)
+        elif isinstance(node, Group):
+            scope = self.scope
+            self._run_all(node.body)
+            self.scope = scope if node.subshell else self.scope
+        elif isinstance(node, Chain):
+            self._chain(node)
+        elif isinstance(node, Choice):
+            self._choice(node)
+        elif isinstance(node, Loop):
+            self._loop(node)
+        elif isinstance(node, Function):
+            self.functions[node.name] = node.body
+        self.record.nesting -= 1
+
+    def _run_all(self, nodes: list[Node]) -> None:
+        for node in nodes:
+            self._run(node)
+
+    def _merge(self, scopes: list[Scope]) -> None:
+        self.spend(len(scopes) * len(self.scope.variables), self.record.line)
+        self.scope = merge(scopes)
+
+    def _chain(self, chain: Chain) -> None:
+        conditional, outcomes = self.conditional, []
+        tested, before = False, self.scope
+        for operator, node in chain.links:
+            if tested or operator == "||":
+                tested = self.conditional = True
+                outcomes.append(self.scope)
+            if operator == "||":
+                self._merge([before, *outcomes])
+            self._run(node)
+            tested |= not isinstance(node, Simple) or any(
+                t.source in _TESTS for t in node.tokens[:1]
+            )
+        self._merge([*outcomes, self.scope])
+        self.conditional = conditional
+
+    def _choice(self, choice: Choice) -> None:
+        self._run_all(choice.test)
+        before, conditional, self.conditional = self.scope, self.conditional, True
+        outcomes = [] if choice.exhaustive else [before]
+        for branch in choice.branches:
+            self.scope = before
+            self._run_all(branch)
+            outcomes.append(self.scope)
+        self._merge(outcomes)
+        self.conditional = conditional
+
+    def _loop(self, loop: Loop) -> None:
+        """Rehearse the body to learn what changes from round to round, and then read it."""
+        if loop.variable is not None:
+            self.scope = self.scope.forget(loop.variable, loop.line)
+        before, first = self.scope, len(self.record.commands)
+        self._run_all(loop.body)
+        del self.record.commands[first:]
+        self._merge([before, self.scope])
+        before = self.scope
+        self._run_all(loop.body)
+        self._merge([before, self.scope])
+
+    def _call(self, name: str, arguments: Sequence[Word] | None) -> None:
+        self.called.add(name)
+        caller, outer_locals, self.locals = self.scope, self.locals, set()
+        self._set_arguments(arguments)
+        self._run(self.functions[name])
+        for local in self.locals:
+            self.scope = self.scope.unset(local)
+            if local in caller.variables:
+                value = caller.variables[local]
+                self.scope = self.scope.assign(local, value, export=local in caller.exported)
+        self._set_arguments(caller.arrays.get("@"))
+        self.locals = outer_locals
+
+    def _set_arguments(self, words: Sequence[Word] | None) -> None:
+        self.scope = (
+            self.scope.unset("@") if words is None else self.scope.assign_array("@", tuple(words))
+        )
+
+    def _simple(self, simple: Simple) -> None:
+        tokens = simple.tokens
+        count = next(
+            (n for n, t in enumerate(tokens) if not _ASSIGNMENT.match(t.source)), len(tokens)
+        )
+        if count < len(tokens) and tokens[count].source in _DECLARERS:
+            self._declare(tokens[count].source, tokens[count + 1 :])
+            return
+        words = [word for token in tokens[count:] for word in self.words(token)]
+        before = self.scope
+        for token in tokens[:count]:
+            self._assign(token, export=bool(words))
+        if not words:
+            return
+        stdin = self.word(simple.stdin[-1]) if simple.stdin else None
+        if stdin and simple.output and words[0].raw == "cat":
+            self.record.written[self.word(simple.output).basename] = stdin
+        if words[0].raw in self.functions:
+            self._call(words[0].raw, words[1:])
+        elif not self._builtin(words):
+            self.start(words, self.scope.exported, stdin)
+        if count and words[0].raw not in _READERS:
+            self.scope = before
+
+    def _assign(self, token: Token, *, export: bool) -> None:
+        found = _ASSIGNMENT.match(token.source)
+        assert found is not None
+        name, subscript, append = found.groups()
+        self.spend(len(self.scope.variables) + len(self.scope.arrays), token.line)
+        head = token.parts[0]
+        if subscript or not isinstance(head, Literal):
+            self.scope = self.scope.forget(name, token.line)
+        elif token.items is not None:
+            items = [word for item in token.items for word in self.words(item)]
+            earlier = self.scope.arrays.get(name) or self._scalar(name) if append else ()
+            self.spend(len(earlier), token.line)
+            self.scope = self.scope.assign_array(name, (*earlier, *items))
+        else:
+            rest = Literal(head.text[found.end() :], False)
+            value = self.word(
+                Token((rest, *token.parts[1:]), token.line, token.source[found.end() :])
+            )
+            if append:
+                value = value.holding("".join(word.raw for word in (*self._scalar(name), value)))
+                self.spend(len(value.raw), token.line)
+            self.scope = self.scope.assign(name, value, export=export)
+
+    def _scalar(self, name: str) -> tuple[Word, ...]:
+        return (self.scope.variables[name],) if name in self.scope.variables else ()
+
+    def _declare(self, keyword: str, tokens: list[Token]) -> None:
+        letters = "".join(token.source for token in tokens if token.source.startswith("-"))
+        export = keyword == "export" or "x" in letters
+        for token in tokens:
+            if assignment := _ASSIGNMENT.match(token.source):
+                names = [assignment[1]]
+                self._assign(token, export=export)
+            else:
+                names = [self._declare_word(word, export) for word in self.words(token)]
+            if keyword == "local":
+                self.locals.update(names)
+            if "i" in letters or "n" in letters:
+                self._forget(names, token.line)
+
+    def _declare_word(self, word: Word, export: bool) -> str:
+        name, equals, value = word.raw.partition("=")
+        self.spend(len(self.scope.variables), word.line)
+        if not name.isidentifier():
+            self.scope = self.scope._replace(open_env=self.scope.open_env or not word.known)
+        elif equals:
+            self.scope = self.scope.assign(name, word.holding(value), export=export)
+        elif export:
+            current = self.scope.variables.get(name) or Word.unknown(name, word.line)
+            self.scope = self.scope.assign(name, current, export=True)
+        return name
+
+    def _forget(self, names: list[str], line: int) -> None:
+        for name in filter(str.isidentifier, names):
+            self.spend(len(self.scope.variables), line)
+            self.scope = self.scope.forget(name, line)
+
+    def _builtin(self, words: list[Word]) -> bool:
+        """Follow a command that works on the shell itself. Return whether it was one."""
+        program, line = words[0].raw, words[0].line
+        arguments = [word.raw for word in words[1:]]
+        if program == "set":
+            self._set(words[1:])
+        elif program == "unset":
+            for name in arguments:
+                self.spend(len(self.scope.variables), line)
+                self.scope = self.scope.unset(name)
+        elif program == "shift":
+            self._set_arguments(None)
+        elif program == "let":
+            self.calculated(" ".join(arguments), line)
+        elif program in _READERS or (program == "printf" and arguments[:1] == ["-v"]):
+            self._forget(arguments, line)
+        elif program == "eval" and arguments and words[1].prefix:
+            self._evaluate(words[1].holding(" ".join(arguments)))
+        elif program in ("source", ".", "eval"):
+            harmless = bool(arguments) and arguments[0].endswith(("/activate", "/conda.sh"))
+            self.scope = self.scope._replace(open_env=self.scope.open_env or not harmless)
+        else:
+            return program in ("test", "[", ":")
+        return True
+
+    def _set(self, words: list[Word]) -> None:
+        for position, word in enumerate(words):
+            if word.raw == "--":
+                self._set_arguments(words[position + 1 :])
+                return
+            if word.raw.startswith(("-", "+")):
+                on = word.raw[0] == "-"
+                named = [each.raw for each in words[position + 1 : position + 2]]
+                if "u" in word.raw or named == ["nounset"]:
+                    self.scope = self.scope._replace(nounset=on)
+                if "a" in word.raw or named == ["allexport"]:
+                    self.scope = self.scope._replace(exports_all=on)
+
+    def start(self, words: Sequence[Word], env: Mapping[str, Word], stdin: Word | None) -> None:
+        """Note a program, and read its script if it is a shell whose script is in sight."""
+        words, env = unwrap(words, env)
+        scope = self.scope
+        command = Command(
+            tuple(words), env, self.conditional, scope.open_env, scope.nounset, self.parent, stdin
+        )
+        self.record.commands.append(command)
+        letters, rest = shell_arguments(words) or ("", words)
+        arguments = rest[1:]
+        if "c" in letters and rest:
+            script, arguments = rest[0], rest[2:]
+        elif not rest and stdin:
+            script = stdin
+        elif rest and rest[0].basename in self.record.written:
+            script = self.record.written[rest[0].basename]
+        else:
+            return
+        inner = Scope(env, env, {"@": tuple(arguments)}, scope.open_env, nounset="u" in letters)
+        Shell(self.record, inner, command).read(script)

@@ -1,0 +1,76 @@
+"""Programs that only start another: what they add to its environment, and inner shells."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from clusterfit.launch.shell.words import Word
+
+SHELLS = ("bash", "sh", "dash", "zsh", "ash")
+# Their arguments are text or names, even when one of them reads like a program.
+PASSIVE = frozenset(
+    ("echo", "printf", "cat", "grep", "sed", "which", "type", "hash", "trap", "pgrep", "pkill"),
+).union(("ls", "ln", "cp", "mv", "rm", "mkdir", "chmod", "touch", "pip", "pip3", "apt", "apt-get"))
+_PASSES_VARIABLES = {
+    "mpirun": ("-x",),
+    "mpiexec": ("-x",),
+    "srun": ("--export", "--env"),
+    "apptainer": ("--env",),
+    "singularity": ("--env",),
+    "docker": ("-e", "--env"),
+}
+_WRAPPERS = ("env", "exec", *_PASSES_VARIABLES)
+_SETTING = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)=(.*)", re.DOTALL)
+_NEXT_SETTING = re.compile(r",(?=[A-Za-z_][A-Za-z0-9_]*=)")
+
+
+def unwrap(
+    words: Sequence[Word], env: Mapping[str, Word]
+) -> tuple[Sequence[Word], Mapping[str, Word]]:
+    """The words without a leading `exec` or `env`, and the environment that wrappers make."""
+    if not any(word.raw.endswith(_WRAPPERS) for word in words) or words[0].basename in PASSIVE:
+        return words, env
+    added: dict[str, Word] = {}
+    options: tuple[str, ...] = ()
+    start, in_env = 0, False
+    for position, word in enumerate(words):
+        if in_env and (setting := _SETTING.match(word.raw)):
+            added[setting[1]] = word.holding(setting[2])
+        else:
+            in_env = word.raw in ("env", "/usr/bin/env", "/bin/env")
+            if word.raw[:1] != "-":
+                options += _PASSES_VARIABLES.get(word.basename, ())
+            elif options:
+                added |= _passed(words[position : position + 2], options)
+        if start == position and (in_env or word.raw == "exec") and position + 1 < len(words):
+            start += 1
+    return words[start:], {**env, **added} if added else env
+
+
+def _passed(words: Sequence[Word], options: tuple[str, ...]) -> dict[str, Word]:
+    option, equals, text = words[0].raw.partition("=")
+    if option not in options:
+        return {}
+    word = words[0].holding(text) if equals else words[-1]
+    settings = _NEXT_SETTING.split(word.raw) if option.startswith("--") else [word.raw]
+    return {found[1]: word.holding(found[2]) for found in map(_SETTING.match, settings) if found}
+
+
+def shell_arguments(words: Sequence[Word]) -> tuple[str, Sequence[Word]] | None:
+    """The option letters of a shell that the words start, and the words after its options."""
+    if words[0].basename in PASSIVE:
+        return None
+    for position, word in enumerate(words):
+        if word.raw.endswith("sh") and word.basename in SHELLS:
+            return _shell_options(words[position + 1 :])
+    return None
+
+
+def _shell_options(words: Sequence[Word]) -> tuple[str, Sequence[Word]]:
+    letters, position = "", 0
+    while position < len(words) and words[position].raw.startswith(("-", "+")):
+        option = words[position].raw
+        position += 1
+        if not option.startswith("--"):
+            letters += option[1:] if option[0] == "-" else ""
+            position += option.endswith(("o", "O"))
+    return letters, words[position:]

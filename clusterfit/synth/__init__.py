@@ -1,0 +1,1 @@
+"""Writing a stack out, and saying what to do with it."""

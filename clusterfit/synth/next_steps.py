@@ -1,0 +1,40 @@
+"""What to know and to run after a synthesis."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from blueprints.catalog.neuron_driver import mismatch
+from blueprints.validation.faults import quoted
+from clusterfit.sources.stacks import Stack, stack_files
+from generators.jobs.runbook import kubeconfig_command
+from generators.jobs.stack import RUNBOOK
+
+
+def warnings(stack: Stack) -> Iterator[str]:
+    for placed in stack.cluster.jobs:
+        if (found := mismatch(placed.job.image, placed.pool)) and found.fails != "perhaps":
+            job = quoted(placed.job.name)
+            yield f"{stack.file}: warning: job {job}: {found.cause}\n  fix: {found.fix}"
+
+
+def next_commands(stack: Stack, out: Path, engine: str) -> str:
+    blueprint, jobs = stack.declared(), out / "jobs" / stack.name
+    first = [placed.job.name for placed in stack.cluster.jobs[:1]]
+    if blueprint.kind == "slurm":
+        commands = []  # They are run on the site, and the runbook has them.
+    else:
+        commands = [
+            shlex.join([engine, "deploy", stack.name, *_deploy_options(stack, out)]),
+            kubeconfig_command(blueprint),
+            *(shlex.join(["kubectl", "apply", "-f", f"{jobs / name}.yaml"]) for name in first),
+        ]
+    heading = f"Wrote {stack.name}. Its runbook is {jobs / RUNBOOK}."
+    return "\n  ".join([f"{heading} Next:" if commands else heading, *commands])
+
+
+def _deploy_options(stack: Stack, out: Path) -> list[str]:
+    """The CLI synthesizes stacks/ afresh, so a blueprint from elsewhere must be named to it."""
+    if Path(stack.file).resolve() in {path.resolve() for path in stack_files()}:
+        return []
+    return ["--app", shlex.join(["clusterfit", "synth", stack.file]), "--output", str(out)]

@@ -1,0 +1,52 @@
+"""A stack's output as three texts that read well in a diff: Terraform, addresses and jobs."""
+
+import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from blueprints.slurm.blueprint import SlurmBlueprint
+from clusterfit.sources.stacks import Stack
+from clusterfit.synth.synthesis import synthesize
+from generators.jobs.files import as_yaml
+
+
+def review_texts(stack: Stack, engine: str = "cdktf") -> dict[str, str]:
+    """The same from any folder and on any machine. A Slurm site has only jobs."""
+    with TemporaryDirectory() as folder:
+        root = Path(folder)
+        out = root / "cdktf.out"
+        synthesize([stack], out, root, engine)
+        texts = {"jobs": _joined(out / "jobs" / stack.name)}
+        if not isinstance(stack.blueprint, SlurmBlueprint):
+            terraform = json.loads((out / "stacks" / stack.name / "cdk.tf.json").read_bytes())
+            texts["terraform"] = as_yaml(_readable(terraform))
+            texts["addresses"] = "".join(f"{address}\n" for address in addresses(terraform))
+    return texts
+
+
+def addresses(terraform: dict[str, Any]) -> list[str]:
+    resources = terraform.get("resource", {})
+    return sorted(f"{type_}.{name}" for type_, named in resources.items() for name in named)
+
+
+def _joined(folder: Path) -> str:
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    return "\n".join(
+        f"==> {path.relative_to(folder).as_posix()} <==\n{path.read_text(encoding='utf-8')}"
+        for path in files
+    )
+
+
+def _readable(value: Any) -> Any:
+    """Without CDKTF's notes to itself, and with JSON inside text (Helm values) laid out."""
+    if isinstance(value, dict):
+        return {key: _readable(item) for key, item in value.items() if key != "//"}
+    if isinstance(value, list):
+        return [_readable(item) for item in value]
+    if isinstance(value, str) and value.startswith('{"'):
+        try:
+            return as_yaml(json.loads(value))
+        except ValueError:
+            return value
+    return value

@@ -1,0 +1,98 @@
+"""Writing stacks into an output folder that the CDKTF CLI can deploy from."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from blueprints.validation.faults import quoted
+from clusterfit.errors import InputError
+from clusterfit.node import require_node, wait_for_node
+from clusterfit.sources.stack_modules import user_code
+from clusterfit.sources.stacks import Stack
+from generators.output import read_json, replacing, write_files
+
+_MANIFEST = "manifest.json"
+
+
+def synthesize(
+    stacks: Sequence[Stack], out: Path, root: Path, engine: str = "cdktf", keep_others: bool = False
+) -> None:
+    """Writes all of the stacks or none. Local state goes in `root`."""
+    _refuse_names(stacks)
+    names = {stack.name for stack in stacks}
+    deployable = [stack for stack in stacks if stack.declared().kind != "slurm"]
+    if deployable:
+        require_node()
+
+    def superseded(file: str) -> bool:
+        return not keep_others or bool(names.intersection(file.split("/")[1:2]))
+
+    try:
+        with replacing(out, superseded) as stage:
+            _write_jobs(stacks, stage)
+            if deployable:
+                _write_terraform(deployable, stage, out, root, engine)
+            _list_stacks(stage, _listed(out) if keep_others else {}, names)
+    except FileExistsError as error:
+        cause = f"it is in the way: {error.strerror or error}"
+        raise InputError(cause, "move it, or choose another --out", error.filename) from None
+    except OSError as error:
+        fix = "make room or give permission, or choose another --out; earlier output is unchanged"
+        raise InputError(f"cannot write here: {error.strerror}", fix, str(out)) from None
+
+
+def _refuse_names(stacks: Sequence[Stack]) -> None:
+    files: dict[str, str] = {}
+    for stack in stacks:
+        if not re.fullmatch(r"\w[-\w.]*", stack.name):
+            fix = "rename the file with only letters, digits, dots, hyphens and underscores"
+            raise InputError(f"{quoted(stack.name)} cannot name a stack", fix, stack.file)
+        if stack.name in files:
+            cause = f"{files[stack.name]} is also the stack {quoted(stack.name)}"
+            raise InputError(cause, "rename one of the two files", stack.file)
+        files[stack.name] = stack.file
+
+
+def _write_jobs(stacks: Sequence[Stack], stage: Path) -> None:
+    from generators.jobs.stack import job_files
+
+    for stack in stacks:
+        write_files(stage / "jobs" / stack.name, job_files(stack.declared(), stack.name))
+
+
+def _write_terraform(stacks: list[Stack], stage: Path, out: Path, root: Path, engine: str) -> None:
+    wait_for_node()
+    from generators.terraform.stack import Synthesis
+
+    try:
+        synthesis = Synthesis(str(stage.absolute()), engine)
+    except ModuleNotFoundError as error:
+        raise InputError(f"{error.name} is not installed", f"pip install {error.name}") from None
+    for stack in stacks:
+        blueprint = stack.declared()
+        assert blueprint.kind != "slurm"
+        # The CDKTF CLI deletes folders in the output, so state must lie outside them.
+        state = root.resolve() / f"terraform.{stack.name}.tfstate"
+        from_stack = os.path.relpath(state, out.resolve() / "stacks" / stack.name)
+        with user_code(stack.file):
+            synthesis.add(stack.name, blueprint, from_stack, stack.extend)
+    try:
+        synthesis.write()
+    except RuntimeError as error:
+        cause = f"CDKTF could not write the stacks: {str(error).strip()}"
+        raise InputError(cause, "mend that and run again; earlier output is unchanged") from None
+
+
+def _listed(folder: Path) -> dict[str, object]:
+    stacks = read_json(folder / _MANIFEST).get("stacks")
+    return stacks if isinstance(stacks, dict) else {}
+
+
+def _list_stacks(stage: Path, earlier: dict[str, object], written: set[str]) -> None:
+    """Completes CDKTF's list of stacks with those that an earlier run wrote and this one kept."""
+    kept = {name: entry for name, entry in earlier.items() if name not in written}
+    manifest = {**read_json(stage / _MANIFEST), "stacks": kept | _listed(stage)}
+    manifest.pop("outdir", None)
+    (stage / _MANIFEST).write_text(json.dumps(manifest, indent=2, sort_keys=True))

@@ -1,0 +1,1 @@
+"""Other ways to run a job: TorchX, GitHub Actions, Vertex AI and TPU VMs."""

@@ -1,0 +1,48 @@
+"""What Vertex AI and TPU VMs have in common: one slice, and no Kubernetes."""
+
+from collections.abc import Iterator
+
+from blueprints.common.volumes import GcsVolume
+from blueprints.examples.fuji import UNBUILT_IMAGE
+from blueprints.gke.blueprint import TpuBlueprint
+from blueprints.resolved.placement import Placement
+from generators.jobs.pod import Program
+
+
+class ExportError(ValueError):
+    """Why a job cannot be written for a place, and the repair."""
+
+    def __init__(self, cause: str, fix: str) -> None:
+        super().__init__(cause, fix)
+        self.cause, self.fix = cause, fix
+
+    def __str__(self) -> str:
+        return f"{self.cause}. Fix: {self.fix}"
+
+
+def refuse_what_needs_gke(placement: Placement, program: Program, place: str) -> None:
+    if placement.slices > 1:
+        cause = f"the job spans {placement.slices} slices, and {place} runs a job on one"
+        raise ExportError(cause, "run it on the cluster, or use one larger slice")
+    if program.image == UNBUILT_IMAGE:
+        fix = "set the blueprint's project, or build the image and set the job's image"
+        raise ExportError("the address of the job's image is not known yet", fix)
+
+
+def variables(placement: Placement, program: Program) -> dict[str, str]:
+    """Those with plain values."""
+    values = {**program.env, **placement.job.env}
+    return {name: str(value) for name, value in values.items() if name not in placement.job.secrets}
+
+
+def buckets(placement: Placement) -> Iterator[tuple[GcsVolume, str]]:
+    """Each volume with its path in the container, a folder before those inside it."""
+    for name, path in sorted(placement.job.mounts.items(), key=lambda mount: mount[1]):
+        volume = placement.volumes[name]
+        assert isinstance(volume, GcsVolume)
+        yield volume, path.rstrip("/")
+
+
+def label_flags(blueprint: TpuBlueprint) -> list[str]:
+    labels = ",".join(f"{key}={value}" for key, value in blueprint.tags.items())
+    return [f"--labels={labels}"] if labels else []

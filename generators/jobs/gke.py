@@ -1,0 +1,84 @@
+"""The jobs of a TPU cluster: for GKE, and where they can run there, Vertex AI and TPU VMs."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from blueprints.gke.blueprint import TpuBlueprint
+from blueprints.kinds import Blueprint
+from blueprints.resolved.cluster import Cluster
+from blueprints.resolved.placement import Placement
+from blueprints.validation.faults import choose_from, listed, quoted
+from generators.jobs.exports import tpu_vm, vertex
+from generators.jobs.exports.standalone import ExportError
+from generators.jobs.files import Bundle, Step, as_yaml, combine
+from generators.jobs.pod import Program
+from generators.jobs.programs.tpu import fuji_image
+from generators.jobs.programs.tpu import slices as gke
+from generators.jobs.programs.tpu.programs import program
+
+
+class _Target(NamedTuple):
+    write: Callable[[TpuBlueprint, Placement, Program], str]
+    start: Callable[[TpuBlueprint, Placement, str], str]
+    suffix: str
+    title: str
+    text: str
+
+
+_TARGETS = {
+    "vertex": _Target(
+        vertex.spec_file,
+        vertex.gcloud_command,
+        ".yaml",
+        "The same jobs on Vertex AI",
+        "These need no cluster. Vertex AI has its own TPU quota, regions and prices.",
+    ),
+    "tpu-vm": _Target(
+        tpu_vm.script,
+        lambda blueprint, placement, file: f"./{file}",
+        ".sh",
+        "The same jobs on a TPU VM",
+        "These need no cluster. Each script makes a VM, runs its job and deletes the VM, so keep "
+        "it running until it ends. The Cloud TPU API has its own quota.",
+    ),
+}
+
+
+def bundle(blueprint: TpuBlueprint, cluster: Cluster) -> Bundle:
+    jobs = [(placement, program(blueprint, cluster, placement)) for placement in cluster.jobs]
+    on_gke = {f"{placed.job.name}.yaml": as_yaml(*gke.objects(placed, run)) for placed, run in jobs}
+    elsewhere = [_elsewhere(blueprint, jobs, name) for name in _TARGETS if jobs]
+    return combine([Bundle(on_gke), fuji_image.bundle(blueprint, cluster), *elsewhere])
+
+
+def _elsewhere(blueprint: TpuBlueprint, jobs: list[tuple[Placement, Program]], to: str) -> Bundle:
+    target, files, commands = _TARGETS[to], {}, []
+    paragraphs = [target.text]
+    for placement, run in jobs:
+        file = f"{to}/{placement.job.name}{target.suffix}"
+        try:
+            files[file] = target.write(blueprint, placement, run)
+        except ExportError as error:
+            paragraphs.append(f"Not `{placement.job.name}`: {error}.")
+        else:
+            commands.append(target.start(blueprint, placement, file))
+    return Bundle(files, [Step(target.title, "\n\n".join(paragraphs), commands)])
+
+
+def export_job(blueprint: Blueprint, job: str, to: Literal["vertex", "tpu-vm"]) -> str:
+    """One of a TPU blueprint's jobs as a Vertex AI custom job spec, or as a TPU VM's script.
+
+    Raises `ExportError`, with the reason, for a job that cannot run there.
+    """
+    if to not in _TARGETS:
+        raise ExportError(f"there is no target {quoted(to)}", choose_from(to, _TARGETS))
+    if not isinstance(blueprint, TpuBlueprint):
+        cause = f"only TPU jobs can be exported, and this is a {type(blueprint).__name__}"
+        raise ExportError(cause, "use the files that `clusterfit synth` writes")
+    cluster = blueprint.resolve()
+    placements = {placement.job.name: placement for placement in cluster.jobs}
+    if job not in placements:
+        cause = f"there is no job {quoted(job)}; the blueprint has: {listed(placements)}"
+        raise ExportError(cause, choose_from(job, placements) if placements else "declare it")
+    placement = placements[job]
+    return _TARGETS[to].write(blueprint, placement, program(blueprint, cluster, placement))

@@ -1,0 +1,1 @@
+"""What a job runs. A program is chosen by accelerator, never by cloud."""

@@ -1,0 +1,53 @@
+"""The variables with which a plain `torchrun train.py` finds its peers and its network."""
+
+from blueprints.catalog.quantities import NEURON, NEURON_CORE
+from blueprints.common.jobs import SCRATCH_PATH
+from blueprints.resolved.cluster import Pool
+from blueprints.resolved.placement import Placement
+from generators.jobs.pod import STREAMING_CACHE, Program, Value, node_rank
+
+MASTER_PORT = 29500
+# Nodes that pull an image of tens of gigabytes for the first time start far apart.
+JOIN_SECONDS = 1800
+
+# These would overrule the choices of somebody's own image, so only the examples get them.
+EXAMPLE_CACHES = {
+    **STREAMING_CACHE,
+    "HF_DATASETS_CACHE": f"{SCRATCH_PATH}/datasets",
+    "TMPDIR": SCRATCH_PATH,
+}
+
+
+def processes(pool: Pool) -> int:
+    """One for each NeuronCore or GPU of a node."""
+    return pool.allocatable.get(NEURON_CORE, pool.chips)
+
+
+def fabric_env(pool: Pool) -> dict[str, str]:
+    """Neuron's guide asks for these. NCCL's plugin has found EFA unaided since version 1.7."""
+    if pool.accelerator == NEURON and pool.efa:
+        return {"FI_PROVIDER": "efa", "FI_EFA_USE_DEVICE_RDMA": "1"}
+    return {}
+
+
+def torch_env(placement: Placement) -> dict[str, Value]:
+    """torchrun reads each `PET_NAME` as the default of `--name`. Other launchers read the rest."""
+    derived: dict[str, Value] = {
+        "MASTER_ADDR": placement.address(),
+        "MASTER_PORT": str(MASTER_PORT),
+        "NODE_RANK": node_rank(placement),
+    }
+    group = {name: placement.job.env.get(name, value) for name, value in derived.items()}
+    return {
+        **group,
+        **{f"PET_{name}": value for name, value in group.items()},
+        "PET_NNODES": str(placement.nodes),
+        "PET_NPROC_PER_NODE": str(processes(placement.pool)),
+        "PET_RDZV_CONF": f"timeout={JOIN_SECONDS}",
+        **fabric_env(placement.pool),
+    }
+
+
+def own_program(placement: Placement) -> Program:
+    job = placement.job
+    return Program(job.image, job.command, {**torch_env(placement), **STREAMING_CACHE})

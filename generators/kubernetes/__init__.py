@@ -1,0 +1,1 @@
+"""What goes inside a cluster on any cloud: tenants, schedulers and add-ons."""

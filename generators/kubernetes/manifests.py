@@ -1,0 +1,22 @@
+"""Kubernetes objects as plain data."""
+
+from typing import Any
+
+from blueprints.resolved.cluster import POOL_LABEL, SYSTEM_POOL, Pool
+
+Manifest = dict[str, Any]
+
+ON_SYSTEM_POOL = {POOL_LABEL: SYSTEM_POOL}
+
+
+def manifest(
+    api_version: str, kind: str, name: str, namespace: str | None = None, /, **fields: Any
+) -> Manifest:
+    metadata = {"name": name, "namespace": namespace} if namespace else {"name": name}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
+
+
+def tolerations(*pools: Pool) -> list[dict[str, str]]:
+    """Tolerations for every taint of these pools."""
+    taints = sorted({(taint.key, taint.effect) for pool in pools for taint in pool.taints})
+    return [{"key": key, "operator": "Exists", "effect": effect} for key, effect in taints]

@@ -1,0 +1,1 @@
+"""What the Terraform of every cloud is built from."""

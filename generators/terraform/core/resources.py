@@ -1,0 +1,132 @@
+"""Real CDKTF constructs with explicit addresses, made without provider bindings.
+
+The prebuilt bindings are frozen and take many seconds to load. The real providers check every
+attribute in the tests instead.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from constructs import Construct
+
+from generators.terraform.core.engine import aliased_provider, library_of, override
+from generators.terraform.core.expressions import Expr, attribute
+
+if TYPE_CHECKING:
+    from generators.terraform.core import engine
+
+# The lower bounds let the last prebuilt bindings share a stack with these constructs.
+PROVIDER_VERSIONS = {"aws": "~> 6.25", "google": "~> 7.12", "helm": "~> 3.1"}
+
+_Construct = TypeVar("_Construct", covariant=True)
+
+
+class Block(Generic[_Construct]):
+    """A resource or data source. `block["id"]` refers to an attribute."""
+
+    def __init__(self, address: str, construct: _Construct) -> None:
+        self.address = address
+        self.construct = construct
+
+    def __getitem__(self, path: str) -> Expr:
+        return Expr(f"{self.address}.{path}")
+
+
+Resource = Block["engine.TerraformResource"]
+DataSource = Block["engine.TerraformDataSource"]
+AnyBlock = Block[object]
+
+
+class Resources:
+    """Makes one cluster's blocks. An address is `TYPE.PREFIX` or `TYPE.PREFIX_NAME`.
+
+    Declared names hold no underscore, so joining them with one never makes two addresses equal.
+    """
+
+    def __init__(self, scope: Construct, prefix: str) -> None:
+        self.scope = scope
+        self.prefix = prefix
+        self._engine = library_of(scope)
+        self._claim_prefix()
+
+    def provider(self, type_: str, /, **attributes: object) -> "engine.TerraformProvider":
+        """A provider under this cluster's alias, which all its blocks of that type use."""
+        provider: engine.TerraformProvider = aliased_provider(self._engine)(
+            self.scope,
+            type_,
+            self.prefix,
+            terraform_resource_type=type_,
+            terraform_provider_source=f"hashicorp/{type_}",
+            terraform_generator_metadata={
+                "provider_name": type_,
+                "provider_version_constraint": PROVIDER_VERSIONS[type_],
+            },
+        )
+        override(provider, attribute(attributes))
+        return provider
+
+    def add(
+        self, type_: str, name: str = "", /, *, after: Iterable[AnyBlock] = (), **attributes: object
+    ) -> Resource:
+        """A resource that is made after, and destroyed before, those in `after`."""
+        return self._block(self._engine.TerraformResource, "", type_, name, after, attributes)
+
+    def data(
+        self, type_: str, name: str = "", /, *, after: Iterable[AnyBlock] = (), **attributes: object
+    ) -> DataSource:
+        kind = self._engine.TerraformDataSource
+        return self._block(kind, "data.", type_, name, after, attributes)
+
+    def output(self, name: str, value: object, description: str) -> None:
+        output = self._engine.TerraformOutput(
+            self.scope, f"output.{name}", value=attribute(value), description=description
+        )
+        output.override_logical_id(self._label(name))
+
+    def variable(self, name: str, description: str, **fields: object) -> Expr:
+        """An input variable, which `TF_VAR_PREFIX_NAME` sets."""
+        variable = self._engine.TerraformVariable(
+            self.scope, f"variable.{name}", description=description, **fields
+        )
+        variable.override_logical_id(self._label(name))
+        return Expr(f"var.{self._label(name)}")
+
+    def asset(self, name: str, folder: Path) -> str:
+        """Copies a folder beside the stack's Terraform, and gives its path from there."""
+        return str(self._engine.TerraformAsset(self.scope, name, path=str(folder)).path)
+
+    def _label(self, name: str) -> str:
+        return f"{self.prefix}_{name}" if name else self.prefix
+
+    def _block(
+        self,
+        kind: Any,
+        mode: str,
+        type_: str,
+        name: str,
+        after: Iterable[AnyBlock],
+        attributes: dict[str, object],
+    ) -> Block[Any]:
+        label = self._label(name)
+        address = f"{mode}{type_}.{label}"
+        construct = kind(self.scope, address, terraform_resource_type=type_)
+        construct.override_logical_id(label)
+        provider = type_.partition("_")[0]
+        meta = {
+            "provider": f"{provider}.{self.prefix}" if provider in PROVIDER_VERSIONS else None,
+            "depends_on": sorted({block.address for block in after}) or None,
+        }
+        override(construct, attribute(meta | attributes))
+        return Block(address, construct)
+
+    def _claim_prefix(self) -> None:
+        """Refuses a second cluster of one name, whose resources would silently merge."""
+        stack = self._engine.TerraformStack.of(self.scope)
+        marker = f"clusterfit.{self.prefix}"
+        if stack.node.try_find_child(marker):
+            raise ValueError(
+                f'two clusters in stack {stack.node.id} are named "{self.prefix}". '
+                "Fix: give each blueprint a name of its own"
+            )
+        Construct(stack, marker)
