@@ -1,11 +1,7 @@
 """What a check says, and the rules that say it."""
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Literal, NamedTuple
-
-if TYPE_CHECKING:
-    from clusterfit.check.context import Context
-    from clusterfit.kubernetes.workload import VertexJob, Workload
+from typing import Literal, NamedTuple
 
 Severity = Literal["error", "warning"]
 
@@ -48,8 +44,8 @@ class Rule(NamedTuple):
     summary: str
     repair: str
     source: str
-    check: "Callable[[Workload, Context], Iterable[Result]] | None" = None
-    check_vertex: "Callable[[VertexJob, Context], Iterable[Result]] | None" = None
+    check: Callable[..., Iterable[Result]] | None = None
+    check_vertex: Callable[..., Iterable[Result]] | None = None
 
     def error(self, line: int, message: str, fix: str) -> Finding:
         return Finding(self.id, "error", line, message, fix)

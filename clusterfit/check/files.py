@@ -34,7 +34,10 @@ RULES = (FILE_UNREADABLE, KEY_REPEATED)
 
 _TORCHX_REQUEST = "=== SCHEDULER REQUEST ===\n"
 _SCRIPT_START = re.compile(r"\s*#!.*sh\b|#SBATCH")
-_BATCH_SUFFIX = re.compile(r"\.(sbatch|slurm)\b[^/]*$", re.IGNORECASE)
+_SCRIPT_SUFFIX = re.compile(r"\.(sbatch|slurm)\b[^/]*$|\.(ba)?sh$", re.IGNORECASE)
+_DOCKERFILE = re.compile(
+    r"(^|[/.])(Docker|Container)file([-._](?!ya?ml$|json$)[^/]*)?$", re.IGNORECASE
+)
 _RENDERED_FIRST = re.compile(r"\{\{|\{%")
 _VARIABLE_LINE = re.compile(r"^[ ]*+\$\{?\w++\}?[ ]*+$", re.MULTILINE)
 
@@ -45,7 +48,9 @@ class Source:
     `named` is whether the user gave the file itself, and not only a folder above it.
     """
 
-    def __init__(self, path: str, *, named: bool) -> None:
+    def __init__(self, path: str, *, named: bool, text: str | None = None) -> None:
+        self.text = text
+        self.dockerfile: str | None = None
         self.path, self.name, self.named = path, display_name(path), named
         self.documents: list[tuple[Any, int]] = []
         self.script: str | None = None
@@ -57,11 +62,17 @@ class Source:
 
     def read(self, given: Mapping[str, str], cluster: Cluster | None) -> None:
         try:
-            text = read_text(self.path, keep_line_ends=True)
+            text = read_text(self.path, keep_line_ends=True) if self.text is None else self.text
+            self.text = text
             self.windows_line_ends = "\r\n" in text
             self._read(with_line_feeds(text), given, cluster)
         except InputError as error:
             self.results.append(FILE_UNREADABLE.error(error.line or 1, error.cause, error.fix))
+
+    def read_script(self) -> None:
+        """Read the file as a shell script, whatever its name and first line."""
+        self.script = read_text(self.path)
+        self._ignores = read_ignores(self.script)
 
     def report(self) -> Iterator[Result]:
         """The results that no comment silences, once each, at the lines of the file as written."""
@@ -77,7 +88,10 @@ class Source:
 
     def _read(self, text: str, given: Mapping[str, str], cluster: Cluster | None) -> None:
         self._ignores = read_ignores(text)
-        if _BATCH_SUFFIX.search(self.path) or _SCRIPT_START.match(text) or "\n#SBATCH" in text:
+        if _DOCKERFILE.search(self.path):
+            self.dockerfile = text
+            return
+        if _SCRIPT_SUFFIX.search(self.path) or _SCRIPT_START.match(text) or "\n#SBATCH" in text:
             self._filled = fill(text, given, self.name)
             self.script = self._filled.text
             return
@@ -126,6 +140,17 @@ def sources(paths: Iterable[str]) -> list[Source]:
         else:
             found[os.path.normpath(path)] = Source(path, named=True)
     return list(found.values())
+
+
+def reported(files: list[Source]) -> list[Result]:
+    """The results of all files. One that names another file is reported there."""
+    by_name = {source.name: source for source in files}
+    for source in files:
+        found, source.results = source.results, []
+        for result in found:
+            home = by_name.get(result.file, source)
+            home.results.append(result._replace(file="") if result.file else result)
+    return [result for source in files for result in source.report()]
 
 
 def _is_folder(path: str) -> bool:

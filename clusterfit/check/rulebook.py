@@ -1,6 +1,7 @@
 """Every rule for Kubernetes and Vertex AI jobs, in the order of the reference."""
 
 from clusterfit.check import files as sources
+from clusterfit.check.checks import Check
 from clusterfit.check.rules import (
     gang,
     gang_members,
@@ -20,3 +21,12 @@ FAMILIES = {
     "Fabric, TPU shape and launch": runtime.RULES,
 }
 RULES = tuple(rule for family in FAMILIES.values() for rule in family)
+_MODULES = (pod_spec, names, references, queues, placement, gang, gang_members, runtime)
+CHECKS: tuple[Check, ...] = tuple(
+    check
+    for module in _MODULES
+    for check in (
+        *(Check(rule.check, rule.check_vertex) for rule in module.RULES),
+        *getattr(module, "CHECKS", ()),
+    )
+)
