@@ -98,8 +98,9 @@ class FieldCheck:
         name, fields = inside[-1]
         if is_unknown(key):
             self.complete = False
-            return Unchecked(line, f"the field {quoted(key)} is not filled in")
-        message = f"{quoted(key)} is not a field of {name}"
+            return Unchecked(line, f"a field's name in {name} is not filled in")
+        # What follows "=" in a mistyped variable may be a secret.
+        message = f"{quoted(key.partition('=')[0])} is not a field of {name}"
         if home := self._home(key, inside):
             return FIELD_UNKNOWN.error(line, message, f"move it to {home}")
         if near := nearest(key, fields, _CLOSE_SPELLING):
@@ -130,7 +131,9 @@ class FieldCheck:
         if wanted == "string" and not isinstance(value, Map | Seq):
             fix = "put the value in quotes"
         else:
-            fix = f"write {_SCALARS[wanted][1]}" + ", with no quotes" * isinstance(value, str)
+            fix = f"write {_SCALARS[wanted][1]}"
+            if isinstance(value, str):
+                fix += ", with no quotes"
         self._invalid(line, f"{name} has {_described(value)}, not {_SCALARS[wanted][1]}", fix)
 
     def _choice(self, value: Any, choices: tuple[str, ...], name: str, line: int) -> None:
@@ -143,16 +146,17 @@ class FieldCheck:
         if isinstance(value, str) and is_unknown(value):
             return
         if isinstance(value, Map | Seq | bool) or amount(MEMORY, str(value)) is None:
-            message = f"{name} has {_described(value)}, which is not a quantity"
+            found = quoted(value[:80]) if isinstance(value, str) else _described(value)
+            message = f"{name} has {found}, which is not a quantity"
             self._invalid(line, message, "write it like 8, 500m, 64Gi or 64G")
         elif self._custom and isinstance(value, float) and not value.is_integer():
-            message = f"{name} has {_described(value)}, and this kind takes no bare fraction"
+            message = f"{name} is {value}, and this kind takes no bare fraction"
             self._invalid(line, message, "put the value in quotes")
 
     def _not_a_collection(self, value: Any, wanted: str, name: str, line: int) -> None:
         if isinstance(value, str) and is_unknown(value):
             self.complete = False
-            reason = f"{name} is {quoted(value[:80])}: fill it with --set, to have the pods checked"
+            reason = f"{name} holds a variable: fill it with --set, to have the pods checked"
             self.results.append(Unchecked(line, reason))
         elif wanted[0] == "[":
             message = f"{name} has {_described(value)}, not a list"
@@ -172,10 +176,11 @@ def one_of(what: str, value: str, choices: tuple[str, ...], line: int) -> Iterat
 
 
 def _described(value: Any) -> str:
+    """The value's type. The value itself may be a secret, as in `env`, `command` and `args`."""
     if isinstance(value, str):
-        return f"the text {quoted(value[:80])}"
+        return "text"
     if isinstance(value, bool):
-        return f"the boolean {str(value).lower()}"
+        return "a boolean"
     if isinstance(value, Map | Seq):
         return "a mapping" if isinstance(value, Map) else "a list"
-    return f"the number {value}"
+    return "a number"

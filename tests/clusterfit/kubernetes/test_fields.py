@@ -186,3 +186,27 @@ def test_a_field_like_no_other_may_be_newer_than_we_are():
 def test_what_a_webhook_fills_in_is_not_missing():
     job = changed(kinds.jobset(1, template()), failurePolicy={"rules": [{"action": "FailJobSet"}]})
     assert check(job).findings == ()
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        "env: HF_TOKEN=s3cret",
+        "env: [HF_TOKEN=s3cret]",
+        "env: [{HF_TOKEN=s3cret}]",
+        "env: [{HF_TOKEN=s3cret$SUFFIX}]",
+        "env: {HF_TOKEN: s3cret}",
+        "env: [{name: PIN, value: 735199}]",
+        "env: [{name: A, valueFrom: s3cret}]",
+        "command: python train.py --token s3cret",
+        "command: python train.py --token s3cret $MORE",
+        "args: [--pin, 735199]",
+        "args: [--token: s3cret]",
+    ],
+)
+def test_a_mistyped_value_is_never_repeated(field):
+    report = check(POD.replace(IMAGE, f"{IMAGE}    {field}\n"))
+    said = str((report.findings, report.unchecked))
+    assert report.findings or report.unchecked
+    assert "s3cret" not in said
+    assert "735199" not in said
