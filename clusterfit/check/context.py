@@ -21,6 +21,8 @@ class Context:
         self.stack = stack
         self.jaxlib = jaxlib
         self.defined = Defined()
+        # The text of each script that the user says the images hold, by its path.
+        self.scripts: dict[str, str] = {}
         self._members: dict[tuple[str, str], dict[str, list[Workload]]] = defaultdict(dict)
         self._fits: dict[int, tuple[Pod, tuple[Fit, ...]]] = {}
 

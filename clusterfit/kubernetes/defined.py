@@ -20,7 +20,9 @@ _CLUSTER_WIDE = {
     "ClusterTrainingRuntime": "trainer.kubeflow.org",
 }
 _NAMESPACED = {
+    "ConfigMap": "",
     "LimitRange": "",
+    "ResourceQuota": "",
     "PersistentVolumeClaim": "",
     "Service": "",
     "ServiceAccount": "",

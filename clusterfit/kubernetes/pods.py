@@ -59,7 +59,8 @@ class Variable(NamedTuple):
 class Volume(NamedTuple):
     """`type` is the source's key, such as `emptyDir`, `hostPath`, `persistentVolumeClaim` or `csi`.
 
-    `target` is the host path, the claim's name or the CSI driver.
+    `target` is the host path, the claim's or the ConfigMap's name, or the CSI driver. `source` is
+    the mapping under that key, and None for a volume that an operator adds.
     """
 
     name: str
@@ -68,6 +69,7 @@ class Volume(NamedTuple):
     target: Text | None = None
     in_memory: bool = False
     size_limit: Amount | None = None
+    source: Map | None = None
 
 
 class Mount(NamedTuple):
@@ -78,6 +80,7 @@ class Mount(NamedTuple):
     volume: Volume | None
     read_only: bool = False
     sub_path: str = ""
+    source: Map | None = None
 
 
 class Container(NamedTuple):

@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from clusterfit.findings import Result
+from clusterfit.inputs.documents import Map
 from clusterfit.kubernetes.pods import Container, Count, Pod, Text
 
 _NOTHING: Mapping[str, str | None] = MappingProxyType({})
@@ -104,6 +105,8 @@ class Workload(NamedTuple):
     line: int
     labels: dict[str, Text]
     annotations: dict[str, Text]
+    # The whole object, as it is written.
+    source: Map
     pod_sets: tuple[PodSet, ...] = ()
     # Whether the kind exists to run pods that talk to each other. A Deployment's do not.
     cooperative: bool = False
@@ -126,6 +129,8 @@ class Workload(NamedTuple):
     # Claims and volumes that the controller makes for the pods.
     own_claims: frozenset[str] = frozenset()
     suspended: bool = False
+    # The shell command that the operator runs once the pods are up, as for a RayJob.
+    entrypoint: Text | None = None
     # What only the kind's reader can tell: what its operator refuses, and what could not be seen.
     notes: tuple[Result, ...] = ()
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from blueprints.resolved.cluster import Pool
 from blueprints.validation.faults import listed
 from clusterfit.check.capacity import Capacity
+from clusterfit.check.checks import Check
 from clusterfit.check.context import Context
 from clusterfit.check.queueing import Gang, gangs, wanted
 from clusterfit.findings import Finding, Result, Rule, Unchecked
@@ -192,6 +193,6 @@ GANG_TOO_LARGE = Rule(
     "largest size. It is a warning when the job can start and only some pods will wait.",
     "Use fewer pods, or grow the pool to the size that the message gives.",
     "https://github.com/awslabs/data-on-eks/issues/403",
-    _room,
 )
 RULES = (GANG_TOO_LARGE,)
+CHECKS = (Check(_room),)

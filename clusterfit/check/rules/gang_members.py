@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from blueprints.validation.faults import choose_from, listed, quoted
+from clusterfit.check.checks import Check
 from clusterfit.check.context import Context
 from clusterfit.check.queueing import in_kueue, on_volcano
 from clusterfit.findings import Result, Rule, Unchecked
@@ -69,6 +70,6 @@ GANG_INCOMPLETE = Rule(
     "reach their PodGroup, or their number is no multiple of Kueue's slice size.",
     "Make the gang's size and name agree with the pods.",
     "https://github.com/kubernetes-sigs/kueue/issues/15277",
-    _complete,
 )
 RULES = (GANG_INCOMPLETE,)
+CHECKS = (Check(_complete),)

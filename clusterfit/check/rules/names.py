@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from blueprints.validation.faults import quoted
 from blueprints.validation.names import DNS_LABEL_LIMIT
+from clusterfit.check.checks import Check
 from clusterfit.check.context import Context
 from clusterfit.findings import Result, Rule, Unchecked
 from clusterfit.kubernetes.pods import Text, is_unknown
@@ -101,13 +102,12 @@ NAME_TOO_LONG = Rule(
     "its limit. The job is refused, or is accepted and never gets pods.",
     "Shorten `metadata.name` by the number of characters that the message gives.",
     "https://github.com/kubeflow/trainer/issues/1101",
-    _lengths,
 )
 NAME_INVALID = Rule(
     "name-invalid",
     "A name or label value has characters that Kubernetes refuses, as `llama2_7b` does.",
     f"Use {_LABEL_FORM}.",
     "https://kubernetes.io/docs/concepts/overview/working-with-objects/names/",
-    _forms,
 )
 RULES = (NAME_TOO_LONG, NAME_INVALID)
+CHECKS = (Check(_lengths, needs_cluster=False), Check(_forms, needs_cluster=False))

@@ -6,6 +6,7 @@ from functools import lru_cache
 from blueprints.catalog.quantities import NEURON, NEURON_CORE, quantity
 from blueprints.resolved.cluster import NodeTaint, Pool
 from blueprints.validation.faults import listed, nearest, quoted
+from clusterfit.check.checks import Check
 from clusterfit.check.context import Context
 from clusterfit.check.queueing import find_queue, queue_uses
 from clusterfit.findings import Finding, Result, Rule, Unchecked
@@ -241,7 +242,6 @@ SELECTOR_UNMATCHED = Rule(
     "another instance type, a renamed pool, spot on an on-demand pool, or a launcher's own label.",
     "Select a label that a pool has, or add the pool.",
     "https://github.com/awslabs/ai-on-eks/issues/237",
-    _check,
 )
 TAINT_NOT_TOLERATED = Rule(
     "taint-not-tolerated",
@@ -277,3 +277,4 @@ RULES = (
     RESOURCE_TOO_LARGE,
     NEURON_PARTIAL_NODE,
 )
+CHECKS = (Check(_check),)

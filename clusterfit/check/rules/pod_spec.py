@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from blueprints.catalog.quantities import CPU, MEMORY, amount, quantity
 from blueprints.validation.faults import choose_from, quoted
+from clusterfit.check.checks import Check
 from clusterfit.check.context import Context
 from clusterfit.findings import Finding, Result, Rule
 from clusterfit.inputs.documents import Map
@@ -135,6 +136,6 @@ RESOURCE_INVALID = Rule(
     "another limit or in fractions. The pods are refused.",
     "Give devices as whole numbers under `limits`, and keep each request within its limit.",
     "https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/",
-    _resources,
 )
-RULES = (FIELD_INVALID._replace(check=_fields), RESOURCE_INVALID)
+RULES = (FIELD_INVALID, RESOURCE_INVALID)
+CHECKS = (Check(_fields, needs_cluster=False), Check(_resources, needs_cluster=False))

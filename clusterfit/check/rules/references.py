@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from blueprints.resolved.cluster import ANY_NAMESPACE, JOBSET, PYTORCH_JOB
 from blueprints.validation.faults import listed, nearest, quoted
 from blueprints.validation.names import DNS_SUBDOMAIN
+from clusterfit.check.checks import Check
 from clusterfit.check.context import Context
 from clusterfit.check.rules.names import is_declarable
 from clusterfit.findings import Result, Rule, Unchecked
@@ -212,7 +213,6 @@ KIND_NOT_INSTALLED = Rule(
     "The cluster has no operator for this kind of job, or does not serve this `apiVersion`.",
     "Add the operator to the blueprint's `operators`, or list the kind in `existing.kinds`.",
     "https://kubernetes.io/docs/concepts/extend-kubernetes/api-extension/custom-resources/",
-    _kind,
 )
 NAMESPACE_MISSING = Rule(
     "namespace-missing",
@@ -220,35 +220,30 @@ NAMESPACE_MISSING = Rule(
     "Use a queue's namespace, define the namespace in the input, or list it in "
     "`existing.namespaces`.",
     "https://github.com/google/tunix/pull/2342",
-    _namespace,
 )
 SCHEDULER_MISSING = Rule(
     "scheduler-missing",
     "`schedulerName` names a scheduler that does not run, so the pods wait with no event.",
     "Name the cluster's scheduler, or leave the field out.",
     "https://kubernetes.io/docs/tasks/extend-kubernetes/configure-multiple-schedulers/",
-    _scheduler,
 )
 CLAIM_MISSING = Rule(
     "claim-missing",
     "A volume names a claim that is not in the job's namespace, so the pods are never scheduled.",
     "Use a declared volume's name, or list the claim in `existing.claims`.",
     "https://kubernetes.io/docs/concepts/storage/persistent-volumes/#claims-as-volumes",
-    _claims,
 )
 SERVICE_ACCOUNT_MISSING = Rule(
     "service-account-missing",
     "The pods' service account is not in their namespace, so they are never created.",
     "Use an account that is there, or list it in `existing.service_accounts`.",
     "https://kubernetes.io/docs/reference/access-authn-authz/service-accounts-admin/",
-    _service_account,
 )
 PRIORITY_CLASS_MISSING = Rule(
     "priority-class-missing",
     "The priority class does not exist, so the pods are refused.",
     "Remove it, or create it and list it in `existing.priority_classes`.",
     "https://github.com/google/tunix/pull/2342",
-    _priority_class,
 )
 VOLUME_DRIVER_MISSING = Rule(
     "volume-driver-missing",
@@ -256,7 +251,6 @@ VOLUME_DRIVER_MISSING = Rule(
     "bucket lacks the annotation that adds the sidecar.",
     'Declare the volume in the blueprint, and annotate the pod `gke-gcsfuse/volumes: "true"`.',
     "https://github.com/GoogleCloudPlatform/gcs-fuse-csi-driver/issues/153",
-    _drivers,
 )
 RULES = (
     KIND_NOT_INSTALLED,
@@ -266,4 +260,13 @@ RULES = (
     SERVICE_ACCOUNT_MISSING,
     PRIORITY_CLASS_MISSING,
     VOLUME_DRIVER_MISSING,
+)
+CHECKS = (
+    Check(_kind),
+    Check(_namespace),
+    Check(_scheduler),
+    Check(_claims),
+    Check(_service_account),
+    Check(_priority_class),
+    Check(_drivers),
 )

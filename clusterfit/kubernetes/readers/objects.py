@@ -37,6 +37,7 @@ class Manifest(NamedTuple):
             line=self.body.line_of("kind"),
             labels=text_map(metadata, "labels"),
             annotations=text_map(metadata, "annotations"),
+            source=self.body,
             suspended=self.spec.get("suspend") is True,
         )
 

@@ -37,7 +37,12 @@ from clusterfit.kubernetes.readers.values import (
 )
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_TARGET_KEYS = {"hostPath": "path", "persistentVolumeClaim": "claimName", "csi": "driver"}
+_TARGET_KEYS = {
+    "hostPath": "path",
+    "persistentVolumeClaim": "claimName",
+    "csi": "driver",
+    "configMap": "name",
+}
 # Operators label a job's pods with its name.
 _NAME_LABELS = (
     "job-name",
@@ -135,6 +140,7 @@ def _volume(entry: Map) -> Volume:
         target=text(source, _TARGET_KEYS.get(kind, "")),
         in_memory=source.get("medium") == "Memory",
         size_limit=Amount(amount(MEMORY, limit.value), limit.line) if limit else None,
+        source=source,
     )
 
 
@@ -146,6 +152,7 @@ def _mount(entry: Map, volumes: dict[str, Volume]) -> Mount:
         volume=volumes.get(name),
         read_only=entry.get("readOnly") is True,
         sub_path=word(entry, "subPath") or word(entry, "subPathExpr"),
+        source=entry,
     )
 
 

@@ -5,7 +5,7 @@ from clusterfit.kubernetes.defined import Defined
 from clusterfit.kubernetes.pods import Count, Mount, Pod, Text, Volume
 from clusterfit.kubernetes.readers.objects import Manifest
 from clusterfit.kubernetes.readers.pod import read_pod
-from clusterfit.kubernetes.readers.values import count, mapping, mappings, word
+from clusterfit.kubernetes.readers.values import count, mapping, mappings, text, word
 from clusterfit.kubernetes.workload import DerivedName, PodSet, Workload
 
 _LONGEST_CLUSTER_NAME = 53
@@ -30,7 +30,7 @@ def read_ray_job(source: Manifest, defined: Defined) -> Workload:
     pod_sets = [pods._replace(minimum=None) for pods in job.pod_sets]
     if submitter := mapping(source.spec, "submitterPodTemplate"):
         pod_sets.append(_single("submitter", submitter, source, defined))
-    return job._replace(pod_sets=tuple(pod_sets))
+    return job._replace(pod_sets=tuple(pod_sets), entrypoint=text(source.spec, "entrypoint"))
 
 
 def _cluster(source: Manifest, defined: Defined, spec: Map, name: str) -> Workload:
