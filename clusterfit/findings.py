@@ -6,11 +6,35 @@ from typing import Literal, NamedTuple
 Severity = Literal["error", "warning"]
 
 
+class Span(NamedTuple):
+    """A stretch of a file's text as it was written. The end is just past its last character.
+
+    Offsets count characters from 0, after any byte order mark. Lines and columns count from 1.
+    """
+
+    start: int
+    end: int
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+
+class Edit(NamedTuple):
+    """Put `text` in the place of `span`."""
+
+    span: Span
+    text: str
+
+
 class Finding(NamedTuple):
     """A fault: the value found and the value expected in `message`, and the repair in `fix`.
 
     An error means that the job will be refused, will never start, will crash at start or will
     lose its fast network. A warning is a likely fault.
+
+    Where edits were asked for, `edits` makes the repair, or `not_fixed` may say why none does.
+    Edits are `safe` when there is one right answer.
     """
 
     rule: str
@@ -19,6 +43,9 @@ class Finding(NamedTuple):
     message: str
     fix: str
     file: str = ""
+    edits: tuple[Edit, ...] = ()
+    safe: bool = False
+    not_fixed: str = ""
 
 
 class Unchecked(NamedTuple):

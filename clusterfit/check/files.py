@@ -1,9 +1,9 @@
 """From the paths that a user gives to parsed documents, whatever shape the files are in."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 from blueprints.resolved.cluster import Cluster
@@ -11,17 +11,19 @@ from blueprints.validation.faults import quoted
 from clusterfit.check.ignores import Ignore, read_ignores
 from clusterfit.errors import InputError
 from clusterfit.findings import Finding, Result, Rule, Unchecked
-from clusterfit.inputs.documents import Document, parse_documents
-from clusterfit.inputs.folders import job_files
-from clusterfit.inputs.templates import Filled, field_variables, fill, without_braces
-from clusterfit.inputs.text import STDIN, display_name, read_text, with_line_feeds
+from clusterfit.inputs import kustomize
+from clusterfit.inputs.documents import Document, Duplicate, parse_documents
+from clusterfit.inputs.folders import is_dockerfile, is_script, job_files
+from clusterfit.inputs.rewriting import Rewritten
+from clusterfit.inputs.templates import field_variables, fill, without_braces
+from clusterfit.inputs.text import STDIN, decode, display_name, read_bytes
 from clusterfit.kubernetes.readers.objects import unwrapped
 
 FILE_UNREADABLE = Rule(
     "file-unreadable",
     "The file is missing, is not valid YAML or JSON, or is past a limit. The other files are "
     "still checked, and the exit status is 2.",
-    "Mend the line that the message gives.",
+    "Correct the line that the message gives.",
     "https://yaml.org/spec/1.1/",
 )
 KEY_REPEATED = Rule(
@@ -32,89 +34,128 @@ KEY_REPEATED = Rule(
 )
 RULES = (FILE_UNREADABLE, KEY_REPEATED)
 
+# TorchX's dry run prints its own description of the app before the manifest.
 _TORCHX_REQUEST = "=== SCHEDULER REQUEST ===\n"
-_SCRIPT_START = re.compile(r"\s*#!.*sh\b|#SBATCH")
-_SCRIPT_SUFFIX = re.compile(r"\.(sbatch|slurm)\b[^/]*$|\.(ba)?sh$", re.IGNORECASE)
-_DOCKERFILE = re.compile(
-    r"(^|[/.])(Docker|Container)file([-._](?!ya?ml$|json$)[^/]*)?$", re.IGNORECASE
-)
+_TORCHX_PREAMBLE = re.compile(rf"\A.*?{_TORCHX_REQUEST}", re.DOTALL)
+# Joining files leaves a byte order mark at the start of each.
+_LINE_END = re.compile(r"\r\n?\ufeff?|\n\ufeff")
 _RENDERED_FIRST = re.compile(r"\{\{|\{%")
 _VARIABLE_LINE = re.compile(r"^[ ]*+\$\{?\w++\}?[ ]*+$", re.MULTILINE)
 
 
 class Source:
-    """One file: its documents or its batch script, and what has been found in it so far.
+    """One file: its documents, or its text if it is a script or a Dockerfile.
 
-    `named` is whether the user gave the file itself, and not only a folder above it.
+    `named` is whether the user gave the file itself, and not only a folder above it. `data` is its
+    bytes, `text` what is parsed, and `notes` what was found while reading it. Results have the
+    lines of `text` until `placed` gives them those of the file as written.
     """
 
-    def __init__(self, path: str, *, named: bool, text: str | None = None) -> None:
-        self.text = text
-        self.dockerfile: str | None = None
+    def __init__(self, path: str, *, named: bool, data: bytes | None = None) -> None:
         self.path, self.name, self.named = path, display_name(path), named
+        self.data = data
+        self.text = Rewritten("")
         self.documents: list[tuple[Any, int]] = []
         self.script: str | None = None
-        self.windows_line_ends = False
-        self.results: list[Result] = []
-        self._filled = Filled("")
+        self.dockerfile: str | None = None
+        self.notes: list[Result] = []
         self._ignores: list[Ignore] = []
         self._assumed: dict[int, str] = {}
 
     def read(self, given: Mapping[str, str], cluster: Cluster | None) -> None:
+        """Read the file, unless a note says already why it is left alone."""
+        if self.notes:
+            return
         try:
-            text = read_text(self.path, keep_line_ends=True) if self.text is None else self.text
-            self.text = text
-            self.windows_line_ends = "\r\n" in text
-            self._read(with_line_feeds(text), given, cluster)
+            self._read(given, cluster)
         except InputError as error:
-            self.results.append(FILE_UNREADABLE.error(error.line or 1, error.cause, error.fix))
+            self.notes.append(FILE_UNREADABLE.error(error.line or 1, error.cause, error.fix))
 
     def read_script(self) -> None:
         """Read the file as a shell script, whatever its name and first line."""
-        self.script = read_text(self.path)
-        self._ignores = read_ignores(self.script)
+        self._load(as_script=True)
+        self.script = self.text.text
 
-    def report(self) -> Iterator[Result]:
+    def sbatch_refusal(self) -> tuple[str, str] | None:
+        """Why sbatch refuses the file's bytes, and the repair."""
+        encoding = json.detect_encoding(self.data or b"")
+        if encoding == "utf-8-sig":
+            message = "the script starts with a byte order mark, so sbatch sees no #! line"
+            return message, "save it as UTF-8 with no byte order mark"
+        if encoding != "utf-8":
+            return f"the script is in {encoding.upper()}, which sbatch refuses", "save it as UTF-8"
+        if "\r" in self.text.written.text.partition("\n")[0] or b"\r\n" in (self.data or b""):
+            message = "the script has Windows line ends, which sbatch refuses"
+            return message, "save it with Unix line ends, for example with dos2unix"
+        return None
+
+    def is_silenced(self, result: Result) -> bool:
+        if not self._ignores or isinstance(result, Unchecked):
+            return False
+        line = self.text.written_line(result.line)
+        return any(result.rule in each.rules and line in each.lines for each in self._ignores)
+
+    def placed(self, results: Iterable[Result]) -> Iterator[Result]:
         """The results that no comment silences, once each, at the lines of the file as written."""
-        for result in sorted(dict.fromkeys(self.results), key=lambda result: result.line):
-            line = self._filled.written_line(result.line)
+        for result in sorted(dict.fromkeys(results), key=lambda result: result.line):
+            line = self.text.written_line(result.line)
             if isinstance(result, Unchecked):
                 yield Unchecked(line, result.reason, self.name)
-            elif not any(
-                result.rule in each.rules and line in each.lines for each in self._ignores
-            ):
+            elif not self.is_silenced(result):
                 message = result.message + self._assumed.get(line, "")
                 yield result._replace(file=self.name, line=line, message=message)
 
-    def _read(self, text: str, given: Mapping[str, str], cluster: Cluster | None) -> None:
-        self._ignores = read_ignores(text)
-        if _DOCKERFILE.search(self.path):
-            self.dockerfile = text
-            return
-        if _SCRIPT_SUFFIX.search(self.path) or _SCRIPT_START.match(text) or "\n#SBATCH" in text:
-            self._filled = fill(text, given, self.name)
-            self.script = self._filled.text
-            return
-        facts = _cluster_values(text, given, cluster)
-        self._assumed = _notes(text, facts)
-        self._filled = fill(_without_preamble(text), {**facts, **given}, self.name)
-        self._filled, text = self._filled._replace(text=""), self._filled.text
-        documents = self._parse(text)
+    def _load(self, *, as_script: bool = False) -> bool:
+        """Decode the file, and say whether it is a script. A shell takes any bytes."""
+        if self.data is None:
+            self.data = read_bytes(self.path)
+        try:
+            text = decode(self.data, self.name)
+            as_script = as_script or is_script(self.path, text)
+        except InputError:
+            as_script = as_script or is_script(self.path, self.data.decode(errors="replace"))
+            text = decode(self.data, self.name, errors="surrogateescape" if as_script else "strict")
+        self.text = Rewritten(text)
+        if "\r" in text or "\ufeff" in text:
+            self.text = self.text.replacing(_LINE_END, lambda _: "\n")
+        self._ignores = read_ignores(self.text.text)
+        return as_script
+
+    def _read(self, given: Mapping[str, str], cluster: Cluster | None) -> None:
+        as_script = self._load(as_script=is_dockerfile(self.path))
+        if is_dockerfile(self.path):
+            self.dockerfile = self.text.text
+        elif as_script:
+            self.text = fill(self.text, given, self.name)
+            self.script = self.text.text
+        else:
+            facts = _cluster_values(self.text.text, given, cluster)
+            self._assumed = _assumptions(self.text.text, facts)
+            if _TORCHX_REQUEST in self.text.text:
+                self.text = self.text.replacing(_TORCHX_PREAMBLE, lambda _: "")
+            self.text = fill(self.text, {**facts, **given}, self.name)
+            self._read_documents()
+
+    def _read_documents(self) -> None:
+        documents = self._parse()
         for document in documents or ():
-            self.results += map(_repeated, document.duplicates)
+            if self.named or (isinstance(document.value, dict) and "kind" in document.value):
+                self.notes += map(self._repeated, document.duplicates)
             self.documents += ((value, document.line) for value in unwrapped(document.value))
         if documents == [] and self.path == STDIN:
             raise InputError("standard input is empty", "check the command that feeds it")
         if documents == [] and self.named:
-            self.results.append(Unchecked(1, "the file is empty"))
+            self.notes.append(Unchecked(1, "the file is empty"))
 
-    def _parse(self, text: str) -> list[Document] | None:
+    def _parse(self) -> list[Document] | None:
         """The documents, or None for a template that cannot be parsed until it is filled."""
+        text = self.text.text
         try:
             return parse_documents(text, self.name)
         except InputError as error:
-            if (bare := without_braces(text)) != text:
-                return self._parse(bare)
+            self.text = without_braces(self.text)
+            if self.text.text != text:
+                return self._parse()
             line = text.split("\n")[(error.line or 1) - 1 : error.line]
             if found := _VARIABLE_LINE.search(text):
                 reason = f"{found[0].strip()} stands for whole lines: fill it with --set"
@@ -122,54 +163,68 @@ class Source:
                 reason = "this is a Helm or Jinja template: render it, and check the output"
             else:
                 raise
-        self.results.append(Unchecked(text.count("\n", 0, found.start()) + 1, reason))
+        self.notes.append(Unchecked(self.text.line_at(found.start()), reason))
         return None
 
+    def _repeated(self, duplicate: Duplicate) -> Finding:
+        first = self.text.written_line(duplicate.first_line)
+        message = f"{quoted(duplicate.key)} is given again, so its value on line {first} is dropped"
+        return KEY_REPEATED.warning(duplicate.line, message, "merge the two into one")
 
-def sources(paths: Iterable[str]) -> list[Source]:
-    """Each file once, with folders opened."""
-    found: dict[str, Source] = {}
+
+def sources(paths: Iterable[str], *, launch_files: bool = False) -> list[Source]:
+    """Each file once, with folders opened. `launch_files` adds their scripts and Dockerfiles."""
+    found: dict[object, Source] = {}
     for path in paths:
-        if path != STDIN and _is_folder(path):
-            files = list(job_files(path))
-            if not files:
-                cause = "the folder holds no YAML, JSON or sbatch file"
-                raise InputError(cause, "name the job files themselves", path)
-            for file in files:
-                found.setdefault(os.path.normpath(file), Source(file, named=False))
+        if path != STDIN and os.path.isdir(path):  # noqa: PTH112 (this one does not raise)
+            for source in _folder_sources(path, launch_files):
+                found.setdefault(_identity(source.path), source)
         else:
-            found[os.path.normpath(path)] = Source(path, named=True)
+            found[_identity(path)] = Source(path, named=True)
+    patches = kustomize.Patches()
+    for source in found.values():
+        if source.path.rpartition(os.sep)[2] in kustomize.NAMES:
+            reason = "what Kustomize changes is not seen: check the output of kustomize build"
+            source.notes.append(Unchecked(1, reason))
+        elif source.path != STDIN and source.path in patches:
+            reason = (
+                "Kustomize takes this as a patch or as data: check the output of kustomize build"
+            )
+            source.notes.append(Unchecked(1, reason))
     return list(found.values())
 
 
-def reported(files: list[Source]) -> list[Result]:
-    """The results of all files. One that names another file is reported there."""
-    by_name = {source.name: source for source in files}
-    for source in files:
-        found, source.results = source.results, []
-        for result in found:
-            home = by_name.get(result.file, source)
-            home.results.append(result._replace(file="") if result.file else result)
-    return [result for source in files for result in source.report()]
-
-
-def _is_folder(path: str) -> bool:
+def _identity(path: str) -> object:
+    """What two paths to one file have in common."""
     try:
-        return Path(path).is_dir()
+        status = os.stat(path)  # noqa: PTH116 (a Path for each of many files is slow)
     except OSError:
-        return False
+        return path
+    return (status.st_dev, status.st_ino) if status.st_ino and path != STDIN else path
+
+
+def _folder_sources(folder: str, launch_files: bool) -> list[Source]:
+    errors: list[OSError] = []
+    paths = job_files(folder, errors.append, launch_files=launch_files)
+    files = [Source(path, named=False) for path in paths]
+    for source in files:
+        # Opening a FIFO would wait for a writer.
+        if not os.path.isfile(source.path) and os.path.exists(source.path):  # noqa: PTH110, PTH113
+            source.notes.append(Unchecked(1, "this is not a regular file: name it to have it read"))
+    for error in errors:
+        files.append(Source(error.filename, named=False))
+        cause = f"the folder cannot be read: {error.strerror}"
+        files[-1].notes.append(FILE_UNREADABLE.error(1, cause, "check its permissions"))
+    if not files:
+        cause = "the folder holds no YAML, JSON or sbatch file with a job"
+        raise InputError(cause, "name the job files themselves", folder)
+    return files
 
 
 def _is_template(text: str, failing: list[str]) -> bool:
     """Braces elsewhere, as in an inline script, do not excuse a mistake in the YAML."""
     statement = re.search(r"^[ ]*+\{[{%]", text, re.MULTILINE)
     return bool(statement) or any(map(_RENDERED_FIRST.search, failing))
-
-
-def _without_preamble(text: str) -> str:
-    """TorchX's dry run prints its own description of the app before the manifest."""
-    before, marker, after = text.partition(_TORCHX_REQUEST)
-    return "\n" * (before + marker).count("\n") + after if marker else text
 
 
 def _cluster_values(text: str, given: Mapping[str, str], cluster: Cluster | None) -> dict[str, str]:
@@ -191,16 +246,10 @@ def _cluster_values(text: str, given: Mapping[str, str], cluster: Cluster | None
     }
 
 
-def _notes(text: str, facts: Mapping[str, str]) -> dict[int, str]:
+def _assumptions(text: str, facts: Mapping[str, str]) -> dict[int, str]:
     """For each line with a value from the cluster, what a finding there should add."""
     notes = {}
     for number, line in enumerate(text.split("\n") if facts else (), 1):
         if "$" in line and (used := [f"{key}={facts[key]}" for key in facts if key in line]):
             notes[number] = f" (with {', '.join(used)} from the cluster, unless --set gives it)"
     return notes
-
-
-def _repeated(duplicate: tuple[str, int, int]) -> Finding:
-    key, line, first_line = duplicate
-    message = f"{quoted(key)} is given again, so its value on line {first_line} is dropped"
-    return KEY_REPEATED.warning(line, message, "merge the two into one")

@@ -61,6 +61,14 @@ def _paint(word: str, colour: str) -> str:
     "--jaxlib", metavar="VERSION", callback=_version, help="The jaxlib to check XLA flags against."
 )
 @click.option(
+    "--script",
+    "scripts",
+    metavar="FILE",
+    multiple=True,
+    type=click.Path(readable=False),
+    help="A script that a job runs from its image, matched by its name. May be repeated.",
+)
+@click.option(
     "--fail-on",
     type=click.Choice(["error", "warning", "unchecked"]),
     default="error",
@@ -74,6 +82,7 @@ def check(
     values: dict[str, str],
     namespace: str,
     jaxlib: str | None,
+    scripts: tuple[str, ...],
     fail_on: str,
 ) -> None:
     """Say why a job will not run on STACK, before it is submitted.
@@ -99,6 +108,7 @@ def check(
             values=values,
             namespace=namespace or "default",
             jaxlib=jaxlib,
+            scripts=scripts,
         )
     if output == "json":
         click.echo(report.as_json())

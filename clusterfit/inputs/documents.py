@@ -4,12 +4,10 @@ Documents are built here from libyaml's events. PyYAML's own composer recurses i
 so deep nesting would end the process instead of raising.
 """
 
-import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-import yaml
 from yaml.events import (
     AliasEvent,
     DocumentStartEvent,
@@ -20,32 +18,36 @@ from yaml.events import (
 )
 
 from clusterfit.errors import InputError
-from clusterfit.inputs.scalars import kubernetes_scalar, verbatim_scalar
+from clusterfit.inputs.events import MAX_DEPTH, event_reader, is_json, syntax_errors, too_deep
+from clusterfit.inputs.scalars import (
+    Scalar,
+    ScalarError,
+    kubernetes_key,
+    kubernetes_scalar,
+    tagged_scalar,
+    verbatim_scalar,
+)
 
-MAX_DEPTH = 100
 MAX_VALUES = 1_000_000
 MAX_ALIASED_VALUES = 250_000
 MAX_ALIASED_CHARACTERS = 32 * 2**20
 
-_Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_TYPED_TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null"))
-_JSON_ESCAPE = re.compile(r"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
-_USUAL_MISTAKES = (
-    (r"^```", "remove the Markdown fence"),
-    (r"^\s*/[/*]", "remove the comment: JSON has none, and YAML's start with #"),
-    (r"[^\S \t]", "replace the no-break space with a plain one"),
-    (r"^ *\t", "indent with spaces, not tabs"),
-)
-_NEXT_JSON_OBJECT = re.compile(r"(\}\s*\n)\{")
+_TEXT_AFTER_SEPARATOR = re.compile(r"^---[ \t]*+[^\s#]", re.MULTILINE)
+_DIRECTIVE = re.compile(r"^%(?:YAML|TAG) ", re.MULTILINE)
+_ESCAPED_SLASH = re.compile(r"(?<!\\)(?:\\\\)*+\\/")
 
 
 class Map(dict[str, Any]):
-    """A mapping. `line` is where it is introduced, and `lines` has the line of each key."""
+    """A mapping. `line` is where it is introduced, and `lines` has the line of each key.
 
-    __slots__ = ("line", "lines")
+    `origin` is the text that it was parsed from, and the offset at which it starts there.
+    """
 
-    def __init__(self, line: int = 1) -> None:
+    __slots__ = ("line", "lines", "origin")
+
+    def __init__(self, line: int = 1, origin: tuple[str, int] | None = None) -> None:
         self.line = line
+        self.origin = origin
         self.lines: dict[str, int] = {}
 
     def line_of(self, key: str) -> int:
@@ -84,13 +86,24 @@ class Document(NamedTuple):
 
 
 def parse_documents(text: str, file: str) -> list[Document]:
-    """Every document that is not empty, with scalars typed as Kubernetes types them."""
-    return _parse(text, file, verbatim=False)
+    """Every document that is not empty, as kubectl reads it."""
+    with syntax_errors(text, file):
+        return _Builder(text, file, kubernetes_scalar, as_kubectl=True).documents()
 
 
 def parse_verbatim(text: str, file: str) -> Any:
     """The file's one document, with every scalar but null left as the text that was written."""
-    documents = _parse(text, file, verbatim=True)
+    return _only_document(text, file, verbatim_scalar)
+
+
+def parse_typed(text: str, file: str) -> Any:
+    """The file's one document, with booleans and numbers typed as Helm types them."""
+    return _only_document(text, file, kubernetes_scalar)
+
+
+def _only_document(text: str, file: str, plain: Callable[[str], Scalar]) -> Any:
+    with syntax_errors(text, file):
+        documents = _Builder(text, file, plain, as_kubectl=False).documents()
     if not documents:
         raise InputError("the file is empty", "write its fields, or name another file", file)
     if len(documents) > 1:
@@ -115,58 +128,6 @@ def line_of(document: Any, path: Iterable[str | int]) -> int:
     return line
 
 
-def _parse(text: str, file: str, *, verbatim: bool) -> list[Document]:
-    if text.lstrip().startswith(("{", "[")):
-        text = _json_as_yaml(text)
-    try:
-        return _Builder(text, file, verbatim).documents()
-    except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, text, file) from None
-    except UnicodeDecodeError:
-        cause = "a %-escape in a YAML tag is not valid UTF-8"
-        raise InputError(cause, "quote the value that starts with !", file) from None
-    except yaml.reader.ReaderError as error:
-        line = text.encode()[: error.position].count(b"\n") + 1
-        cause = f"YAML does not allow the character U+{error.character:04X}"
-        raise InputError(cause, "remove it", file, line) from None
-
-
-def _json_as_yaml(text: str) -> str:
-    """Mend what JSON allows and libyaml does not: surrogate pairs, and objects in a row."""
-    text = _JSON_ESCAPE.sub(
-        lambda found: found[0] if found[0] == "\\\\" else json.loads(f'"{found[0]}"'), text
-    )
-    return _NEXT_JSON_OBJECT.sub(r"\1--- {", text)
-
-
-def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str) -> InputError:
-    lines = text.rstrip("\n").split("\n")
-    mark = error.problem_mark
-    if error.context_mark and (mark is None or mark.line >= len(lines)):
-        mark = error.context_mark
-    index = min(mark.line if mark else 0, len(lines) - 1)
-    # libyaml looks ahead, and some releases then meet a limit of their own before ours.
-    if "nesting depth" in str(error.problem):
-        return _too_deep(file, index + 1)
-    cause = f"this is not valid YAML or JSON: {error.problem}"
-    if error.context and error.context_mark:
-        cause += f", {error.context} from line {error.context_mark.line + 1}"
-    return InputError(cause, _syntax_repair(lines[max(index - 1, 0) : index + 1]), file, index + 1)
-
-
-def _syntax_repair(lines: list[str]) -> str:
-    """The parser often stops one line after the mistake, so this is given both."""
-    repairs = (
-        fix for pattern, fix in _USUAL_MISTAKES if any(re.search(pattern, each) for each in lines)
-    )
-    return next(repairs, "check the indentation, quotes and brackets here")
-
-
-def _too_deep(file: str, line: int) -> InputError:
-    cause = f"values are nested deeper than the limit of {MAX_DEPTH} levels"
-    return InputError(cause, "flatten the document", file, line)
-
-
 class _Anchored(NamedTuple):
     value: Any
     values: int
@@ -175,12 +136,22 @@ class _Anchored(NamedTuple):
 
 
 class _Builder:
-    """Builds documents from events, counting what each alias would expand to."""
+    """Builds documents from events, counting what each alias would expand to.
 
-    def __init__(self, text: str, file: str, verbatim: bool) -> None:
-        self._next = _Parser(text).get_event
-        self._file = file
-        self._plain = verbatim_scalar if verbatim else kubernetes_scalar
+    kubectl departs from the YAML standard. Without `as_kubectl`, the standard holds, and tags are
+    refused.
+    """
+
+    def __init__(
+        self, text: str, file: str, plain: Callable[[str], Scalar], *, as_kubectl: bool
+    ) -> None:
+        as_json = is_json(text)
+        self._next = event_reader(text, as_json=as_json)
+        self._text, self._file = text, file
+        self._plain = plain
+        self._as_kubectl = as_kubectl
+        self._is_kubectl_yaml = as_kubectl and not as_json
+        self._may_escape_slash = self._is_kubectl_yaml and "\\/" in text
         self._anchors: dict[str, _Anchored] = {}
         self._duplicates: list[Duplicate] = []
         self._values = self._aliased = self._characters = self._deepest = 0
@@ -189,6 +160,7 @@ class _Builder:
         documents = []
         while (event := self._next()) is not None:
             if type(event) is DocumentStartEvent:
+                self._refuse_separator(event)
                 self._anchors, self._duplicates = {}, []
                 first = self._next()
                 line = first.start_mark.line + 1
@@ -196,17 +168,22 @@ class _Builder:
                     documents.append(Document(value, line, tuple(self._duplicates)))
         return documents
 
+    def _refuse_separator(self, event: Any) -> None:
+        """kubectl cuts a file at each `---` line before it parses the parts."""
+        start, line = event.start_mark.index, event.start_mark.line + 1
+        if self._is_kubectl_yaml and _DIRECTIVE.match(self._text, start):
+            raise InputError("kubectl refuses YAML directives", "remove the line", self._file, line)
+        if self._is_kubectl_yaml and _TEXT_AFTER_SEPARATOR.match(self._text, start):
+            cause = "kubectl allows only a comment after ---"
+            raise InputError(cause, "move the rest to the next line", self._file, line)
+
     def _value(self, event: Any, line: int, depth: int) -> Any:
         self._values += 1
         if self._values > MAX_VALUES:
             cause = f"the file passes the limit of {MAX_VALUES:,} values"
             raise InputError(cause, "split it into smaller files", self._file, line)
         if event.anchor is None:
-            return (
-                self._scalar(event)
-                if type(event) is ScalarEvent
-                else self._node(event, line, depth)
-            )
+            return self._node(event, line, depth)
         if type(event) is AliasEvent:
             return self._alias(str(event.anchor), line, depth)
         values, characters, deepest = self._values, self._characters, self._deepest
@@ -219,23 +196,42 @@ class _Builder:
         return value
 
     def _node(self, event: Any, line: int, depth: int) -> Any:
+        if event.tag and not self._as_kubectl:
+            tag = event.tag.replace("tag:yaml.org,2002:", "!!")
+            cause = f"the YAML tag {tag} has no meaning here"
+            raise InputError(
+                cause, "write the value itself, in quotes if it is text", self._file, line
+            )
         if type(event) is ScalarEvent:
-            return self._scalar(event)
+            self._characters += len(event.value)
+            try:
+                if event.tag:
+                    return tagged_scalar(event.tag, event.value)
+                return self._styled(event) if event.style else self._plain(event.value)
+            except ScalarError as error:
+                raise self._refusal(error, line) from None
         if depth >= self._deepest:
             self._reach(depth + 1, line)
         if type(event) is MappingStartEvent:
-            return self._mapping(line, depth + 1)
+            return self._mapping(Map(line, (self._text, event.start_mark.index)), depth + 1)
         return self._sequence(line, depth + 1)
 
-    def _scalar(self, event: Any) -> Any:
-        self._characters += len(event.value)
-        if event.tag in _TYPED_TAGS if event.tag else not event.style:
-            return self._plain(event.value)
-        if event.style != "|":
-            return event.value
-        block = Block(event.value)
-        block.line = event.start_mark.line + 2
-        return block
+    def _styled(self, event: Any) -> Any:
+        if event.style == "|":
+            block = Block(event.value)
+            block.line = event.start_mark.line + 2
+            return block
+        if (
+            self._may_escape_slash
+            and event.style == '"'
+            and _ESCAPED_SLASH.search(self._text, event.start_mark.index, event.end_mark.index)
+        ):
+            cause, line = "kubectl does not know the escape \\/", event.start_mark.line + 1
+            raise InputError(cause, "write / alone", self._file, line)
+        return event.value
+
+    def _refusal(self, error: ScalarError, line: int) -> InputError:
+        return InputError(str(error), "put it in quotes, with no tag", self._file, line)
 
     def _sequence(self, line: int, depth: int) -> Seq:
         items = Seq(line)
@@ -245,43 +241,49 @@ class _Builder:
             items.lines.append(item_line)
         return items
 
-    def _mapping(self, line: int, depth: int) -> Map:
-        mapping = Map(line)
-        merged: list[Map] = []
+    def _mapping(self, mapping: Map, depth: int) -> Map:
+        merged_keys: set[str] = set()
         while type(event := self._next()) is not MappingEndEvent:
-            key_line = event.start_mark.line + 1
-            usual = type(event) is ScalarEvent and event.anchor is None
-            key = event.value if usual else self._key(event, key_line, depth)
-            value = self._value(self._next(), key_line, depth)
+            line = event.start_mark.line + 1
+            key = self._key(event, line, depth)
+            value = self._value(self._next(), line, depth)
             if key == "<<" and event.implicit[0]:
-                merged += self._merged(value, key_line)
+                merged_keys |= self._merge(mapping, value, line)
                 continue
-            if key in mapping:
-                self._duplicates.append(Duplicate(key, key_line, mapping.lines[key]))
+            if key in mapping and key not in merged_keys:
+                self._duplicates.append(Duplicate(key, line, mapping.lines[key]))
             mapping[key] = value
-            mapping.lines[key] = key_line
-        for other in merged:
-            for key in [key for key in other if key not in mapping]:
-                mapping[key], mapping.lines[key] = other[key], other.lines[key]
+            mapping.lines[key] = line
         return mapping
 
     def _key(self, event: Any, line: int, depth: int) -> str:
         if type(event) is ScalarEvent:
-            self._value(event, line, depth)
+            if event.anchor or event.tag:
+                self._value(event, line, depth)
             key: str = event.value
-            return key
+            try:
+                return kubernetes_key(key) if self._as_kubectl and event.implicit[0] else key
+            except ScalarError as error:
+                raise self._refusal(error, line) from None
         aliased = self._value(event, line, depth) if type(event) is AliasEvent else None
         if isinstance(aliased, str) and aliased != "<<":
             return aliased
         cause = "a key here is a list or a mapping, where text is expected"
         raise InputError(cause, "quote a value that starts with { or [", self._file, line)
 
-    def _merged(self, value: Any, line: int) -> list[Map]:
+    def _merge(self, mapping: Map, value: Any, line: int) -> set[str]:
+        """Add what `<<` brings, and give its keys. For kubectl, they replace those above `<<`."""
         others = value if isinstance(value, Seq) else [value]
         if not all(isinstance(other, Map) for other in others):
             cause = "<< merges something that is not a mapping"
             raise InputError(cause, "give it the alias of a mapping", self._file, line)
-        return list(others)
+        merged: set[str] = set()
+        for other in others:
+            for key in other:
+                if key not in merged and (self._as_kubectl or key not in mapping):
+                    mapping[key], mapping.lines[key] = other[key], other.lines[key]
+                    merged.add(key)
+        return merged
 
     def _alias(self, name: str, line: int, depth: int) -> Any:
         if name not in self._anchors:
@@ -304,4 +306,4 @@ class _Builder:
         if depth > self._deepest:
             self._deepest = depth
             if depth > MAX_DEPTH:
-                raise _too_deep(self._file, line)
+                raise too_deep(self._file, line)

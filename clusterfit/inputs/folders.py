@@ -1,21 +1,71 @@
-"""The job files under a folder."""
+"""Which files hold jobs: by their names, or else by how they start."""
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
-_JOB_FILE = re.compile(
-    r"\.(?:ya?ml|json|sbatch|slurm)(?:[-._](?:template|tmpl|tpl|envsubst|in))?$", re.IGNORECASE
+from clusterfit.errors import InputError
+from clusterfit.inputs.text import MAX_FILE_BYTES, read_start
+
+_TEMPLATE_SUFFIX = r"(?:[-._](?:template|tmpl|tpl|envsubst|in))?$"
+_JOB_NAME = re.compile(rf"\.(?:ya?ml|sbatch|slurm){_TEMPLATE_SUFFIX}", re.IGNORECASE)
+_JSON_NAME = re.compile(rf"\.json{_TEMPLATE_SUFFIX}", re.IGNORECASE)
+_SCRIPT_NAME = re.compile(r"\.(?:sbatch|slurm)\b[^/]*$|\.(?:ba)?sh$", re.IGNORECASE)
+_DOCKERFILE_NAME = re.compile(
+    r"(?:^|[/.])(?:Docker|Container)file(?:[-._](?!ya?ml$|json$|dockerignore$)[^/]*)?$",
+    re.IGNORECASE,
 )
+_SCRIPT_START = re.compile(r"\s*+#!.*sh\b|#SBATCH")
+_JOB_KEYS = re.compile(rb'"(?:apiVersion|kind)"\s*+:\s*+"|"worker_?[pP]ool_?[sS]pecs"\s*+:')
+_BATCH_START = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?\s*+#[!S]")
+_BATCH_START_BYTES = 2**14
 _SKIPPED = frozenset({"node_modules", "__pycache__", "site-packages"})
 
 
-def job_files(folder: str) -> Iterator[str]:
-    """Manifests, templates and batch scripts at any depth, in order. Hidden ones are left out."""
-    for parent, folders, files in os.walk(folder):
-        folders[:] = sorted(
-            name for name in folders if not name.startswith(".") and name not in _SKIPPED
-        )
-        for name in sorted(files):
-            if _JOB_FILE.search(name) and not name.startswith("."):
-                yield os.path.join(parent, name)  # noqa: PTH118 (keeps the path as it was typed)
+def is_dockerfile(path: str) -> bool:
+    return _DOCKERFILE_NAME.search(path) is not None
+
+
+def is_script(path: str, text: str) -> bool:
+    if _JOB_NAME.search(path) or _JSON_NAME.search(path):
+        return bool(_SCRIPT_NAME.search(path) or _SCRIPT_START.match(text))
+    return bool(_SCRIPT_NAME.search(path) or _SCRIPT_START.match(text)) or "\n#SBATCH" in text
+
+
+def job_files(
+    folder: str, on_error: Callable[[OSError], None], *, launch_files: bool = False
+) -> Iterator[str]:
+    """Manifests, templates and batch scripts at any depth, in order. Hidden ones are left out.
+
+    `launch_files` adds shell scripts and Dockerfiles. A linked folder is entered once.
+    """
+    entered: set[str] = set()
+    for parent, folders, files in os.walk(folder, onerror=on_error, followlinks=True):
+        real = os.path.realpath(parent)
+        if real in entered:
+            folders.clear()
+            continue
+        entered.add(real)
+        folders[:] = sorted(name for name in folders if name[0] != "." and name not in _SKIPPED)
+        for name in sorted(name for name in files if name[0] != "."):
+            path = os.path.join(parent, name)  # noqa: PTH118 (keeps the path as it was typed)
+            is_launch_file = launch_files and (_SCRIPT_NAME.search(name) or is_dockerfile(name))
+            if _JOB_NAME.search(name) or is_launch_file or _may_hold_job(path):
+                yield path
+
+
+def _may_hold_job(path: str) -> bool:
+    """Whether it is a batch script, or JSON that is not mere data such as a vocabulary."""
+    is_json = _JSON_NAME.search(path) is not None
+    # Opening a FIFO would wait for a writer.
+    if os.path.isfile(path):  # noqa: PTH113 (this one does not raise)
+        with suppress(InputError):
+            # Without its zero bytes, UTF-16 can be searched for ASCII words.
+            start = read_start(path, MAX_FILE_BYTES if is_json else _BATCH_START_BYTES)
+            start = start.replace(b"\0", b"")
+            if is_json:
+                return _JOB_KEYS.search(start) is not None
+            return _BATCH_START.match(start) is not None and b"#SBATCH" in start
+    # What cannot be looked into is reported if its name says that it may hold a job.
+    return is_json or _SCRIPT_NAME.search(path) is not None

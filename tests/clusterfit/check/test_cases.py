@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from clusterfit.check import check_paths, rulebook, slurm
 from clusterfit.cli import main
-from clusterfit.inputs import documents, text
+from clusterfit.inputs import documents, events, text
 from clusterfit.sources.stacks import load_stack
 from generators.jobs import write_jobs
 from scripts import field_table, rule_reference
@@ -70,7 +70,7 @@ def test_the_field_table_is_that_of_the_installed_schemas():
 def test_the_manual_states_the_limits_that_hold():
     page = (ROOT / "docs/guides/checking.md").read_text()
     assert f"| {text.MAX_FILE_BYTES // 2**20} MiB |" in page
-    assert f"| {documents.MAX_DEPTH} levels |" in page
+    assert f"| {events.MAX_DEPTH} levels |" in page
     assert f"| {documents.MAX_VALUES:,} |" in page
     assert f"| {documents.MAX_ALIASED_VALUES:,} |" in page
     assert f"| {documents.MAX_ALIASED_CHARACTERS // 2**20} MiB |" in page

@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clusterfit.errors import InputError
-from clusterfit.inputs.documents import MAX_DEPTH, line_of, parse_documents, parse_verbatim
+from clusterfit.inputs.documents import line_of, parse_documents, parse_typed, parse_verbatim
+from clusterfit.inputs.events import MAX_DEPTH
 
 
 def parsed(text):
@@ -71,11 +72,32 @@ def test_a_blueprint_that_could_be_misread_is_refused(text, cause, line):
     assert (cause in error.cause, error.line) == (True, line)
 
 
-def test_merged_keys_give_way_and_keep_their_own_lines():
-    text = "one: &one\n  a: 1\n  b: 1\ntwo: &two {b: 2, c: 2}\nall:\n  a: 3\n  <<: [*one, *two]\n"
-    (document,) = parse_documents(text, "a.yaml")
-    assert document.value == yaml.safe_load(text)
-    assert document.value["all"].lines == {"a": 6, "b": 3, "c": 4}
+@pytest.mark.parametrize("parse", [parse_verbatim, parse_typed])
+@pytest.mark.parametrize("text", ["a: !Ref b", "a: !!str 1", "a: !env [b]", "!x a: b"])
+def test_a_tag_in_a_blueprint_is_refused(parse, text):
+    error = refusal(f"name: x\n{text}", parse)
+    assert ("YAML tag !" in error.cause, error.line) == (True, 2)
+
+
+def test_a_blueprint_can_keep_its_types():
+    assert parse_typed("a: [false, 2, '2', 0.5]\ny: no", "a.yaml") == {
+        "a": [False, 2, "2", 0.5],
+        "y": False,
+    }
+
+
+MERGING = "one: &one\n  a: 1\n  b: 1\ntwo: &two {b: 2, c: 2}\nall:\n  a: 3\n  <<: [*one, *two]\n"
+
+
+def test_merged_keys_give_way_in_a_blueprint_and_keep_their_own_lines():
+    document = parse_typed(MERGING, "a.yaml")
+    assert document == yaml.safe_load(MERGING)
+    assert document["all"].lines == {"a": 6, "b": 3, "c": 4}
+
+
+def test_merged_keys_replace_only_those_above_them_in_a_manifest():
+    (document,) = parse_documents(MERGING + "  c: 4\n", "a.yaml")
+    assert document.value["all"] == {"a": 1, "b": 1, "c": 4}
     assert document.duplicates == ()
 
 
@@ -112,6 +134,18 @@ def test_a_mistake_is_told_at_its_line(text, words, line):
 
 def test_json_objects_may_follow_each_other():
     assert parsed('{"a": 1}\n{\n\t"b":2}') == [{"a": 1}, {"b": 2}]
+
+
+def test_json_that_libyaml_refuses():
+    value = {"k" * 2000: "\x7f\x85\u2028", "b": {"c": "/"}}
+    text = json.dumps(value, ensure_ascii=False, indent=1, separators=(",", "\n:"))
+    (found,) = parsed(text.replace("/", "\\/"))
+    assert (found, found["b"].line_of("c")) == (value, 6)
+
+
+def test_a_mistake_in_a_json_file_is_told_as_json():
+    with pytest.raises(InputError, match="json:3: error: this is not valid JSON: Expecting ','"):
+        parse_documents('{\n"a": "b"\n"c": 1}', "a.json")
 
 
 @pytest.mark.parametrize("opening", ["[", "{a: ", "- "])

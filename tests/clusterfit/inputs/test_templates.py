@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clusterfit.errors import InputError
+from clusterfit.inputs.rewriting import Rewritten
 from clusterfit.inputs.templates import field_variables, fill, without_braces
 
 
@@ -18,25 +19,25 @@ from clusterfit.inputs.templates import field_variables, fill, without_braces
     ],
 )
 def test_only_the_given_names_are_filled_and_only_once(text, filled):
-    assert fill(text, {"A": "1", "B": r"$A\1"}, "a.yaml").text == filled
+    assert fill(Rewritten(text), {"A": "1", "B": r"$A\1"}, "a.yaml").text == filled
 
 
 @settings(derandomize=True, max_examples=300)
 @given(st.lists(st.sampled_from(["$A", "${A}", "$B", "${", "}", "A", "_", " ", "\n", "é", "$("])))
 def test_filling_agrees_with_the_standard_library(pieces):
     text = "".join(pieces)
-    assert fill(text, {"A": "1"}, "a.yaml").text == Template(text).safe_substitute(A="1")
+    assert fill(Rewritten(text), {"A": "1"}, "a.yaml").text == Template(text).safe_substitute(A="1")
 
 
 def test_lines_are_those_of_the_file_as_written():
-    filled = fill("one\n$A $A\nthree\n$A\nfive", {"A": "x\ny"}, "a.yaml")
+    filled = fill(Rewritten("one\n$A $A\nthree\n$A\nfive"), {"A": "x\ny"}, "a.yaml")
     lines = [filled.written_line(line) for line in range(1, filled.text.count("\n") + 2)]
     assert lines == [1, 2, 2, 2, 3, 4, 4, 5]
 
 
 def test_a_file_that_grows_past_the_limit_is_refused():
     with pytest.raises(InputError, match="once filled"):
-        fill("$A " * 10_000, {"A": "x" * 10_000}, "a.yaml")
+        fill(Rewritten("$A " * 10_000), {"A": "x" * 10_000}, "a.yaml")
 
 
 @pytest.mark.parametrize(
@@ -60,4 +61,15 @@ def test_a_variable_is_a_fields_only_as_its_whole_value(line, found):
 
 
 def test_braces_can_be_taken_off():
-    assert without_braces("{a: ${A}, b: [${B:-1}]}") == "{a: $A, b: [$B_]}"
+    assert without_braces(Rewritten("{a: ${A}, b: [${B:-1}]}")).text == "{a: $A, b: [$B_]}"
+
+
+def test_a_span_is_that_of_the_file_as_written():
+    written = "a: $LONG_NAME\nb: [${B}, word]\n"
+    text = without_braces(fill(Rewritten(written), {"LONG_NAME": "1\nc: 22"}, "a.yaml"))
+    start = text.text.index("word")
+    span = text.written_span(start, start + 4)
+    assert written[span.start : span.end] == "word"
+    assert (span.line, span.column, span.end_line, span.end_column) == (2, 11, 2, 15)
+    inside_a_value = text.text.index("22")
+    assert text.written_span(inside_a_value, inside_a_value + 2) is None
