@@ -55,7 +55,7 @@ def nodes_of(document, judge):
     """A node offers a device only if the real scheduler puts that device's plugin on it."""
     groups = document["resource"]["aws_eks_node_group"].values()
     launched = [
-        _launch(document, group, f"{group['node_group_name']}-{index}")
+        _launch(document, group, index)
         for group in groups
         for index in range(group["scaling_config"]["desired_size"])
     ]
@@ -68,11 +68,16 @@ def nodes_of(document, judge):
     return [bare for bare, _ in launched]
 
 
-def _launch(document, group, name):
+def _launch(document, group, index):
+    name = f"{group['node_group_name']}-{index}"
     template = referred(document, group["launch_template"]["id"])
     (instance_type,) = group.get("instance_types") or [template["instance_type"]]
     ec2 = INSTANCE_TYPES[instance_type]
     labels = {**group["labels"], INSTANCE_TYPE: instance_type, GROUP: group["node_group_name"]}
+    if instance_type.startswith(("p", "trn")):
+        # The cloud controller's labels, from far to near.
+        layers = enumerate(["nn-top", "nn-middle", f"nn-{index // 2}"], 1)
+        labels |= {f"topology.k8s.aws/network-node-layer-{n}": value for n, value in layers}
     taints = [{**taint, "effect": _EFFECTS[taint["effect"]]} for taint in group.get("taint", ())]
     return node(name, labels, taints, _host(ec2, template)), _devices(ec2, group, template)
 

@@ -74,9 +74,8 @@ def test_the_checker_promises_no_more_than_terraform_makes(judge, stack):
         assert len(made) == known.nodes
         assert made[0]["spec"]["taints"] == [taint._asdict() for taint in known.taints]
         labels = made[0]["metadata"]["labels"]
-        assert labels.items() - known.labels.items() == {
-            ("kubernetes.io/hostname", f"{known.name}-0")
-        }
+        unknown = {key for key, _ in labels.items() - known.labels.items()}
+        assert {key.partition("/")[0] for key in unknown} <= {"kubernetes.io", "topology.k8s.aws"}
         offered = {key: amount(key, n) for key, n in made[0]["status"]["allocatable"].items()}
         for name in known.allocatable.keys() - {"aws.amazon.com/neuroncore"}:
             assert known.allocatable[name] <= offered[name], name

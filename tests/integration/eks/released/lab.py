@@ -1,0 +1,26 @@
+"""A stack file as release 0.1.0 took it. `lab/` is what that release synthesized from it."""
+
+from blueprints import Ec2Pool, FsxScratch, Queue, Reservation, S3Volume, TrainiumBlueprint
+
+TRN1 = "trn1.32xlarge"
+
+blueprint = TrainiumBlueprint(
+    name="lab",
+    region="us-east-2",
+    kubernetes_version="1.35",
+    pools=[
+        Ec2Pool(name="main", instance_type=TRN1, zone="use2-az3", min_nodes=0, max_nodes=8),
+        Ec2Pool(name="fixed", instance_type=TRN1, zone="use2-az2", nodes=1),
+        Ec2Pool(
+            name="trn2",
+            instance_type="trn2.48xlarge",
+            zone="use2-az3",
+            nodes=1,
+            capacity=Reservation(id="cr-0456"),
+        ),
+    ],
+    queues=[Queue(name="training", members=["arn:aws:iam::123456789012:role/research"])],
+    volumes=[FsxScratch(name="scratch", size_gib=1200), S3Volume(name="data", bucket="corpus")],
+    operators=["jobset", "pytorchjob"],
+    chart_mirror="https://charts.example.com",
+)
