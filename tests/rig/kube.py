@@ -3,55 +3,31 @@
 import base64
 import json
 import shutil
-import ssl
 import subprocess
 import tempfile
-from http.client import HTTPException, HTTPSConnection
+from http.client import HTTPException
 from pathlib import Path
-from urllib.parse import urlencode
 
-import yaml
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from tests.rig.tools import free_port, require, run, shared_folder, wait_for
+from tests.rig.kube_client import ApiError, Client, load_objects
+from tests.rig.tools import free_port, require, shared_folder, wait_for
+
+__all__ = ["USERS", "ApiError", "Kube", "load_objects"]
 
 # A user's token is its name. Only admin has rights until a test binds a role.
 USERS = {"admin": "system:masters", "alice": "researchers", "bob": "researchers", "eve": "guests"}
 
 
-class ApiError(AssertionError):
-    def __init__(self, status, message):
-        super().__init__(f"{status}: {message}")
-        self.status = status
-
-
-def load_objects(*sources):
-    """Objects from dicts, lists of them, YAML text, YAML files and folders of YAML files."""
-    objects = []
-    for source in sources:
-        if isinstance(source, dict):
-            objects += source["items"] if source.get("kind") == "List" else [source]
-        elif isinstance(source, Path):
-            files = sorted(source.rglob("*.yaml")) if source.is_dir() else [source]
-            objects += load_objects(*(file.read_text(encoding="utf-8") for file in files))
-        elif isinstance(source, str):
-            objects += load_objects(*filter(None, yaml.load_all(source, yaml.CSafeLoader)))
-        else:
-            objects += load_objects(*source)
-    return objects
-
-
-class Kube:
+class Kube(Client):
     """A control plane with RBAC on and no kubelet, and an administrator's client for it."""
 
-    token = "admin"
-
     def __init__(self):
-        self._programs = {name: require(name) for name in ("etcd", "kube-apiserver")}
+        require("etcd")
+        require("kube-apiserver")
+        super().__init__(free_port(), ca_file=None, kubeconfig=None, token="admin")
         self._processes = {}
-        self._resources = {}
-        self._connection = None
 
     def __enter__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="clusterfit-kube-"))
@@ -65,8 +41,7 @@ class Kube:
         return self
 
     def __exit__(self, *_):
-        if self._connection:
-            self._connection.close()
+        self.close()
         for process in reversed(self._processes.values()):
             process.kill()
             process.wait()
@@ -76,14 +51,14 @@ class Kube:
     def ca_data(self):
         return base64.b64encode(self.ca_file.read_bytes()).decode()
 
-    def kubeconfig_for(self, user):
+    def kubeconfig_for(self, user, login=None):
         cluster = {"server": self.url, "certificate-authority-data": self.ca_data}
         config = {
             "apiVersion": "v1",
             "kind": "Config",
             "current-context": "rig",
             "clusters": [{"name": "rig", "cluster": cluster}],
-            "users": [{"name": user, "user": {"token": user}}],
+            "users": [{"name": user, "user": login or {"token": user}}],
             "contexts": [{"name": "rig", "context": {"cluster": "rig", "user": user}}],
         }
         path = self.folder / f"{user}.kubeconfig"
@@ -95,56 +70,6 @@ class Kube:
 
     def start_controllers(self, controllers="job,daemonset"):
         self._start_component("kube-controller-manager", f"--controllers={controllers}")
-
-    def kubectl(self, *arguments, **options):
-        return run(require("kubectl"), "--kubeconfig", self.kubeconfig, *arguments, **options)
-
-    def request(self, method, path, body=None, **query):
-        kind = "merge-patch+json" if method == "PATCH" else "json"
-        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": f"application/{kind}"}
-        target = f"{path}?{urlencode(query)}" if query else path
-        status, text = self._send(method, target, body and json.dumps(body), headers)
-        answer = json.loads(text) if text.startswith(b"{") else {"message": text.decode()}
-        if status >= 300:
-            raise ApiError(status, answer.get("message"))
-        return answer
-
-    def path(self, api_version, kind, namespace=None, name=None):
-        root = "/api/v1" if api_version == "v1" else f"/apis/{api_version}"
-        if (api_version, kind) not in self._resources:
-            for resource in self.request("GET", root)["resources"]:
-                if "/" not in resource["name"]:
-                    self._resources[api_version, resource["kind"]] = resource
-        if not (resource := self._resources.get((api_version, kind))):
-            raise ApiError(404, f"{api_version} has no kind {kind}")
-        scope = f"/namespaces/{namespace}" if namespace and resource["namespaced"] else ""
-        return f"{root}{scope}/{resource['name']}" + (f"/{name}" if name else "")
-
-    def get(self, api_version, kind, name, namespace="default"):
-        return self.request("GET", self.path(api_version, kind, namespace, name))
-
-    def list(self, api_version, kind, namespace=None, **query):
-        return self.request("GET", self.path(api_version, kind, namespace), **query)["items"]
-
-    def create(self, manifest, exist_ok=False, **query):
-        try:
-            path = self._path_of(manifest)
-            return self.request("POST", path, manifest, fieldValidation="Strict", **query)
-        except ApiError as error:
-            if exist_ok and error.status == 409:
-                return manifest
-            raise
-
-    def patch(self, manifest, changes, subresource=""):
-        path = self._path_of(manifest, manifest["metadata"]["name"])
-        return self.request("PATCH", f"{path}/{subresource}".rstrip("/"), changes)
-
-    def delete(self, manifest):
-        path = self._path_of(manifest, manifest["metadata"]["name"])
-        self.request("DELETE", path, gracePeriodSeconds=0, propagationPolicy="Background")
-
-    def delete_all(self, api_version, kind, namespace=None):
-        self.request("DELETE", self.path(api_version, kind, namespace), gracePeriodSeconds=0)
 
     def ensure_namespace(self, namespace, service_account="default"):
         """Makes a namespace and a service account in it, as no controller here will."""
@@ -168,37 +93,22 @@ class Kube:
         for crd in crds:
             # No conversion webhook runs here.
             crd["spec"].pop("conversion", None)
-            self.create(crd, exist_ok=True)
-        for crd in crds:
-            wait_for(lambda crd=crd: self._serves(crd["spec"]), crd["metadata"]["name"])
+        self.create_crds(crds)
         return self
 
-    def _serves(self, crd):
+    def create_crds(self, crds):
+        for crd in crds:
+            self.create(crd, exist_ok=True)
+        for crd in crds:
+            wait_for(lambda crd=crd: self._lists(crd["spec"]), crd["metadata"]["name"])
+
+    def _lists(self, crd):
         version = next(version["name"] for version in crd["versions"] if version["storage"])
         try:
             self.list(f"{crd['group']}/{version}", crd["names"]["kind"])
         except ApiError:
             return False
         return True
-
-    def _path_of(self, manifest, name=None):
-        namespace = manifest["metadata"].get("namespace", "default")
-        return self.path(manifest["apiVersion"], manifest["kind"], namespace, name)
-
-    def _send(self, *request):
-        if not self._connection:
-            context = ssl.create_default_context(cafile=self.ca_file)
-            self._connection = HTTPSConnection("127.0.0.1", self.port, context=context, timeout=180)
-        for last_try in (False, True):  # The server closes a connection that sat idle.
-            try:
-                self._connection.request(*request)
-                response = self._connection.getresponse()
-                return response.status, response.read()
-            except (OSError, HTTPException):
-                self._connection.close()
-                if last_try:
-                    raise
-        raise AssertionError("unreachable")
 
     def _spawn(self, name, *flags):
         with (self.folder / f"{name}.log").open("wb") as log:
@@ -227,8 +137,6 @@ class Kube:
         return url
 
     def _start_api_server(self, etcd_url):
-        self.port = free_port()
-        self.url = f"https://127.0.0.1:{self.port}"
         tokens, key = self.folder / "tokens.csv", self.folder / "accounts.key"
         tokens.write_text("".join(f"{u},{u},{u},{group}\n" for u, group in USERS.items()))
         key.write_bytes(_private_key())
@@ -251,17 +159,24 @@ class Kube:
             # EKS and GKE run the first; the second would taint nodes that have no kubelet.
             "--enable-admission-plugins=ExtendedResourceToleration",
             "--disable-admission-plugins=TaintNodesByCondition",
+            *self._more_api_server_flags(),
         )
         wait_for(self._ready, "kube-apiserver", seconds=300)
 
-    def _ready(self):
+    def _more_api_server_flags(self):
+        return []
+
+    def check_processes(self):
         for name, process in self._processes.items():
             log = self.folder / f"{name}.log"
             assert process.poll() is None, f"{name} stopped:\n{log.read_text()[-3000:]}"
+
+    def _ready(self):
+        self.check_processes()
         try:
             return self.request("GET", "/readyz") and self.get("v1", "Namespace", "default")
         except (OSError, HTTPException, ApiError):
-            self._connection = None
+            self.close()
             return False
 
 

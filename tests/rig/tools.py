@@ -18,6 +18,21 @@ DATA_SETTING = "CLUSTERFIT_TEST_DATA"
 HOW_TO_INSTALL = "scripts/test installs it"
 
 
+class CurrentTest:
+    """What tests/conftest.py knows of the test that is running."""
+
+    is_quick = False
+
+
+def only_in_integration_tests(what):
+    if CurrentTest.is_quick:
+        pytest.fail(
+            f"a quick test may not use {what}: mark it with @pytest.mark.integration, or move it "
+            "to tests/integration/",
+            pytrace=False,
+        )
+
+
 def require(program):
     """The path of a program."""
     folders = [*map(str, PROGRAM_FOLDERS), os.environ.get("PATH", ""), "/usr/sbin", "/sbin"]

@@ -1,0 +1,86 @@
+"""Runs a program in a network of its own, with a way to the API server and one to its webhook.
+
+A socket stays in the network that it was made in. So each side makes a listening socket for the
+other, which passes its connections on to the same port at home. Run as a script, this file is
+the inner side.
+"""
+
+import os
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+# The training operator waits for a certificate here, whatever TMPDIR says.
+_FIXED_FOLDER = Path("/tmp/k8s-webhook-server")
+UNSHARE = ("unshare", "--map-root-user", "--net", "--mount")
+
+
+def start_isolated(command, place, api_port, **options):
+    options["env"] = {k: v for k, v in options["env"].items() if not k.upper().endswith("_PROXY")}
+    options["env"]["PATH"] += f"{os.pathsep}/usr/sbin{os.pathsep}/sbin"
+    ours, theirs = socket.socketpair()
+    with theirs, socket.create_server(("127.0.0.1", place.port)) as webhook:
+        sockets = (theirs.fileno(), webhook.fileno())
+        inner = [sys.executable, "-I", __file__, *map(str, (*sockets, api_port))]
+        process = subprocess.Popen([*UNSHARE, *inner, *command], pass_fds=sockets, **options)
+    _in_thread(_outer_side, ours, api_port, process)
+    return process
+
+
+def _outer_side(channel, api_port, process):
+    with channel:
+        for descriptor in socket.recv_fds(channel, 1, 1)[1]:
+            with socket.socket(fileno=descriptor) as listener:
+                _in_thread(_relay, listener, api_port)
+                process.wait()
+                listener.shutdown(socket.SHUT_RDWR)
+
+
+def _inner_side(channel, webhook, api_port, command):
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    _FIXED_FOLDER.mkdir(exist_ok=True)
+    subprocess.run(["mount", "--bind", _FIXED_FOLDER.name, _FIXED_FOLDER], check=True)
+    with socket.create_server(("127.0.0.1", api_port)) as listener:
+        socket.send_fds(channel, [b"."], [listener.fileno()])
+    if os.fork():
+        channel.close()
+        webhook.close()
+        os.execv(command[0], command)
+    _in_thread(_relay, webhook, webhook.getsockname()[1])
+    channel.recv(1)  # Returns when the outer side has seen the program end.
+
+
+def _relay(listener, port):
+    with suppress(OSError):
+        while True:
+            _in_thread(_join, listener.accept()[0], port)
+
+
+def _join(caller, port):
+    with caller, suppress(OSError), socket.create_connection(("127.0.0.1", port)) as server:
+        answers = _in_thread(_copy, server, caller)
+        _copy(caller, server)
+        answers.join()
+
+
+def _copy(source, target):
+    with suppress(OSError):
+        target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        while data := source.recv(65536):
+            target.sendall(data)
+    with suppress(OSError):
+        target.shutdown(socket.SHUT_RDWR)
+
+
+def _in_thread(function, *arguments):
+    thread = threading.Thread(target=function, args=arguments, daemon=True)
+    thread.start()
+    return thread
+
+
+if __name__ == "__main__":
+    passed = [socket.socket(fileno=int(number)) for number in sys.argv[1:3]]
+    _inner_side(*passed, int(sys.argv[3]), sys.argv[4:])
