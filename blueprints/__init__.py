@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from blueprints.catalog.ec2 import InstanceType
     from blueprints.common.capacity import CapacityBlock, OnDemand, Reservation, Spot
+    from blueprints.common.charts import Chart
     from blueprints.common.existing import Existing
     from blueprints.common.jobs import Job
-    from blueprints.common.queues import Queue
+    from blueprints.common.queues import BucketAccess, Queue
+    from blueprints.common.repositories import Repository
     from blueprints.common.state import GcsState, LocalState, S3State
     from blueprints.common.volumes import FsxScratch, FsxVolume, GcsVolume, S3Volume
     from blueprints.eks.blueprint import P5Blueprint, TrainiumBlueprint
@@ -29,7 +31,9 @@ __all__ = [
     "AwsNetwork",
     "AxlearnFuji",
     "BertPretrain",
+    "BucketAccess",
     "CapacityBlock",
+    "Chart",
     "Ec2Pool",
     "Existing",
     "FsxScratch",
@@ -49,6 +53,7 @@ __all__ = [
     "P5Blueprint",
     "Partition",
     "Queue",
+    "Repository",
     "Reservation",
     "S3State",
     "S3Volume",
@@ -64,26 +69,28 @@ __all__ = [
 
 # A class is imported when it is first named, so that a stack pays only for its own platform.
 _MODULES = {
-    "common.capacity": "CapacityBlock OnDemand Reservation Spot",
     "catalog.ec2": "InstanceType",
+    "common.capacity": "CapacityBlock OnDemand Reservation Spot",
+    "common.charts": "Chart",
+    "common.existing": "Existing",
+    "common.jobs": "Job",
+    "common.queues": "BucketAccess Queue",
+    "common.repositories": "Repository",
+    "common.state": "GcsState LocalState S3State",
+    "common.volumes": "FsxScratch FsxVolume GcsVolume S3Volume",
+    "eks.blueprint": "P5Blueprint TrainiumBlueprint",
     "eks.network": "AwsNetwork",
     "eks.pools": "Ec2Pool Taint",
-    "eks.blueprint": "P5Blueprint TrainiumBlueprint",
     "examples.fuji": "AxlearnFuji",
     "examples.gpu": "LlamaFsdp NcclAllReduce",
     "examples.neuron": "BertPretrain NeuronSmoke",
     "examples.slurm": "StreamingTrain",
     "examples.tpu": "JaxMultislice JaxSmoke TorchXlaTrain",
-    "common.existing": "Existing",
-    "common.jobs": "Job",
-    "common.queues": "Queue",
-    "slurm.blueprint": "SlurmBlueprint",
-    "slurm.partitions": "Partition",
-    "common.state": "GcsState LocalState S3State",
     "gke.blueprint": "TpuBlueprint",
     "gke.network": "GoogleNetwork",
     "gke.tpu_pools": "TpuPool",
-    "common.volumes": "FsxScratch FsxVolume GcsVolume S3Volume",
+    "slurm.blueprint": "SlurmBlueprint",
+    "slurm.partitions": "Partition",
 }
 
 if not TYPE_CHECKING:

@@ -5,15 +5,22 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, JsonValue
 
-from blueprints.catalog.quantities import PODS
+from blueprints.catalog.add_ons import ADD_ONS, OPERATORS, AddOn
+from blueprints.catalog.job_kinds import kinds_of
+from blueprints.common.charts import Chart, ChartRepository, chart_faults
 from blueprints.common.existing import Existing, namespaced
-from blueprints.common.jobs import Example, Job
-from blueprints.common.queues import NAMESPACE_OF, Queue
+from blueprints.common.jobs import Job, Operator
+from blueprints.common.queues import Queue
+from blueprints.common.repositories import Repository
 from blueprints.common.state import GcsState, LocalState, S3State
 from blueprints.common.volumes import Volume
-from blueprints.resolved import cluster as facts
-from blueprints.resolved.cluster import Claim, Cluster, ClusterQueue, Pool
-from blueprints.resolved.placement import KIND_OF, Placement, choose, usable_nodes
+from blueprints.examples.base import Example, placement_faults
+from blueprints.examples.standard import STANDARD
+from blueprints.resolved.cluster import SERVICE_ACCOUNT, Claim, Cluster
+from blueprints.resolved.node_group import SYSTEM_POOL, NodeGroup
+from blueprints.resolved.origin import BLUEPRINT
+from blueprints.resolved.placement import Placement, choose, usable_nodes
+from blueprints.resolved.queues import PRIORITY_CLASSES, queue_faults, resolve_queues
 from blueprints.validation.faults import Fault, choose_from, listed, quoted
 from blueprints.validation.model import ByKind, Many, Model
 from blueprints.validation.names import (
@@ -27,18 +34,16 @@ from blueprints.validation.names import (
 )
 
 BUILT_IN_NAMESPACES = frozenset({"default", "kube-system", "kube-public", "kube-node-lease"})
-VOLCANO_DEFAULT_QUEUE = "default"
 _BUILT_IN_PRIORITIES = frozenset({"system-cluster-critical", "system-node-critical"})
-# A ClusterQueue holds 64 flavors, and the system pool is one.
-_MAX_KUEUE_POOLS = 63
+_RELEASE_LIMIT = 53
 
-NodePools = dict[str, tuple[Pool, ...]]
+NodePools = dict[str, tuple[NodeGroup, ...]]
 """For each declared pool's name, its node pools."""
 
 
 class KubernetesBlueprint(Model):
     platform: ClassVar[str]
-    charts: ClassVar[tuple[str, ...]] = tuple(NAMESPACE_OF)
+    add_ons: ClassVar[Mapping[str, AddOn]] = ADD_ONS
     """The add-ons that `helm_values` may name."""
     example_kinds: ClassVar[tuple[type[Job], ...]]
 
@@ -52,14 +57,35 @@ class KubernetesBlueprint(Model):
     scheduler: Literal["volcano", "kueue"] = Field(
         default="volcano", description="What queues jobs. Every operator is set up to use it."
     )
-    operators: Many[Literal["jobset", "pytorchjob"]] = Field(
+    operators: Many[Operator] = Field(
         default=(),
         description="Further job kinds to install. What a declared job needs is added anyway.",
     )
     existing: Existing = Field(
         default_factory=lambda: Existing(), description="What is there by other means."
     )
-    paused: bool = Field(default=False, description="Takes the accelerator pools to zero nodes.")
+    priorities: bool = Field(
+        default=False,
+        description="Lets jobs name a `priority`, and pre-empt lower ones. It is on anyway once a "
+        "declared job has one.",
+    )
+    paused: bool = Field(
+        default=False, description="Takes every pool but the system pool to zero nodes."
+    )
+    node_repair: bool = Field(
+        default=False, description="Whether the cloud watches nodes and replaces the bad ones."
+    )
+    monitoring: bool = Field(
+        default=False,
+        description="Sends metrics and logs to the cloud's own monitoring, which bills for them.",
+    )
+    deletion_protection: bool = Field(
+        default=False, description="Whether a destroy of the cluster is refused."
+    )
+    repositories: Many[Repository] = Field(
+        default=(), description="Repositories for your own images."
+    )
+    charts: Many[Chart] = Field(default=(), description="Helm charts of your own to install.")
     state: Annotated[LocalState | S3State | GcsState, ByKind(LocalState, S3State, GcsState)] = (
         Field(default_factory=lambda: LocalState(), description="Left out, a local file.")
     )
@@ -70,13 +96,8 @@ class KubernetesBlueprint(Model):
         default=(),
         description="Administrators beside whoever deploys, written like a queue's members.",
     )
-    chart_mirror: (
-        Annotated[
-            str, shaped(r"(https?|oci)://\S+", "a chart repository", "start it with https://")
-        ]
-        | None
-    ) = Field(
-        default=None, description="A Helm repository (`https://` or `oci://`) with every chart."
+    chart_mirror: ChartRepository | None = Field(
+        default=None, description="A Helm repository (`https://` or `oci://`) with every add-on."
     )
     image_mirror: (
         Annotated[
@@ -97,15 +118,10 @@ class KubernetesBlueprint(Model):
         """The node pools of each declared pool that has no fault."""
         raise NotImplementedError
 
-    def _system_pool(self) -> Pool:
+    def _system_pool(self) -> NodeGroup:
         raise NotImplementedError
 
     def _pool_names(self) -> list[str]:
-        raise NotImplementedError
-
-    def _examples(self, pools: Sequence[Pool], nodes: int) -> Sequence[Job]:
-        """The standard examples for a pool of which a job can have `nodes` nodes. Those that
-        turn out not to fit are left out."""
         raise NotImplementedError
 
     def _derived_names(self) -> Iterator[DerivedName]:
@@ -115,28 +131,32 @@ class KubernetesBlueprint(Model):
             yield DerivedName(place, "namespace", queue.job_namespace, DNS_LABEL_LIMIT)
         for index, volume in enumerate(self.volumes):
             release = f"clusterfit-volume-{volume.name}"
-            yield DerivedName(("volumes", index, "name"), "Helm release", release, 53)
+            yield DerivedName(("volumes", index, "name"), "Helm release", release, _RELEASE_LIMIT)
+        for index, chart in enumerate(self.charts):
+            yield DerivedName(("charts", index, "name"), "Helm release", chart.name, _RELEASE_LIMIT)
 
     def _faults(self) -> Iterator[Fault]:
         yield from duplicates("pools", self._pool_names())
         yield from duplicates("queues", (queue.name for queue in self.queues))
         yield from duplicates("volumes", (volume.name for volume in self.volumes))
         yield from duplicates("jobs", (job.name for job in self.jobs or ()))
+        yield from duplicates("charts", (chart.name for chart in self.charts))
+        yield from duplicates("repositories", (each.name for each in self.repositories))
         yield from overlong(self._derived_names())
         yield from self._reserved_name_faults()
         yield from self._reference_faults()
-        for index, placed in enumerate(self._place(self.jobs or (), self._node_pools())):
-            faults = placed.faults() if isinstance(placed, Placement) else placed
+        yield from chart_faults(self.charts, self.add_ons)
+        pools = self._node_pools()
+        yield from queue_faults(self.queues, self.scheduler, pools)
+        for index, placed in enumerate(self._place(self.jobs or (), pools)):
+            faults = placement_faults(placed) if isinstance(placed, Placement) else placed
             yield from (fault.under("jobs", index) for fault in faults)
 
     def _reserved_name_faults(self) -> Iterator[Fault]:
         if not self._pool_names():
             yield Fault(("pools",), "there is no pool", "declare at least one")
-        if self.scheduler == "kueue" and len(self._pool_names()) > _MAX_KUEUE_POOLS:
-            cause = f"a Kueue queue takes at most {_MAX_KUEUE_POOLS} pools"
-            yield Fault(("pools",), cause, "merge pools, or use Volcano")
         for index, name in enumerate(self._pool_names()):
-            if name == facts.SYSTEM_POOL:
+            if name == SYSTEM_POOL:
                 cause = f"the pool that holds the add-ons is named {quoted(name)}"
                 yield Fault(("pools", index, "name"), cause, "choose another name")
         brought = {name: job.name for job in self.jobs or () for name in job._companions()}
@@ -144,11 +164,6 @@ class KubernetesBlueprint(Model):
             if job.name in brought:
                 cause = f"job {quoted(brought[job.name])} brings a job named {quoted(job.name)}"
                 yield Fault(("jobs", index, "name"), cause, "choose another name")
-        for index, queue in enumerate(self.queues if self.scheduler == "volcano" else ()):
-            tuned = queue.max_accelerators or queue.weight != 1
-            if queue.name == "root" or (queue.name == VOLCANO_DEFAULT_QUEUE and tuned):
-                cause = f"Volcano keeps the queue {quoted(queue.name)} and its settings for itself"
-                yield Fault(("queues", index, "name"), cause, "choose another name")
 
     def _reference_faults(self) -> Iterator[Fault]:
         queues = {queue.name: queue for queue in self.queues}
@@ -157,20 +172,30 @@ class KubernetesBlueprint(Model):
                 if isinstance(fault := choose("queue", name, queues), Fault):
                     yield fault._replace(place=("volumes", index, "queues", position))
         for name in self.helm_values:
-            if name not in self.charts:
+            if name not in self.add_ons:
                 cause = f"there is no add-on named {quoted(name)}"
-                yield Fault(("helm_values", name), cause, choose_from(name, self.charts))
+                yield Fault(("helm_values", name), cause, choose_from(name, self.add_ons))
+
+    @property
+    def uses_priorities(self) -> bool:
+        return self.priorities or any(job.priority for job in self.jobs or ())
+
+    @property
+    def preemptive(self) -> bool:
+        """Whether the scheduler may pre-empt jobs."""
+        return self.uses_priorities or any(queue.min_accelerators for queue in self.queues)
 
     def _place(self, jobs: Sequence[Job], pools: NodePools) -> Iterator[Placement | list[Fault]]:
         declared = dict.fromkeys(self._pool_names())
         queues = {queue.name: queue for queue in self.queues}
         volumes = {volume.name: volume for volume in self.volumes}
+        shared = (self.scheduler, volumes, self.platform, self.preemptive)
         for job in jobs:
             pool, queue = choose("pool", job.pool, declared), choose("queue", job.queue, queues)
             if isinstance(job, Example) and not isinstance(job, self.example_kinds):
                 yield [self._foreign_example(job)]
             elif isinstance(pool, str) and isinstance(queue, str) and pool in pools:
-                yield Placement(job, pools[pool], queues[queue], self.scheduler, volumes)
+                yield Placement(job, pools[pool], queues[queue], *shared)
             else:
                 yield [fault for fault in (pool, queue) if isinstance(fault, Fault)]
 
@@ -185,41 +210,27 @@ class KubernetesBlueprint(Model):
             yield from (one for one in placed if isinstance(one, Placement))
             return
         volumes = {volume.name: volume for volume in self.volumes}
-        for name, group in pools.items() if self.queues else ():
-            queue = max(self.queues, key=lambda queue: usable_nodes(group, queue))
-            nodes = usable_nodes(group, queue)
-            for job in self._examples(group, nodes) if nodes else ():
-                if len(pools) > 1:
-                    job = job.model_copy(update={"name": f"{job.name}-{name}"})
-                placement = Placement(job, group, queue, self.scheduler, volumes)
-                if not any(placement.faults()):
-                    yield placement
+        shared = (self.scheduler, volumes, self.platform, self.preemptive)
+        for job, groups, queue in self._standard_examples(pools):
+            placement = Placement(job, groups, queue, *shared)
+            if not any(placement_faults(placement)):
+                yield placement
 
-    def _queues(self, pools: tuple[Pool, ...]) -> Iterator[ClusterQueue]:
-        kueue = self.scheduler == "kueue"
-        offered = frozenset(name for pool in pools for name in pool.allocatable) - {PODS}
-        for queue in self.queues:
-            cap = queue.max_accelerators
-            limits = facts.accelerator_limits(pools, cap) if cap else {}
-            covered = offered if kueue else None
-            yield ClusterQueue(
-                queue.name,
-                self.scheduler,
-                queue.job_namespace,
-                limits,
-                covered,
-                queue.weight,
-                declared=True,
-            )
-        if not kueue and all(queue.name != VOLCANO_DEFAULT_QUEUE for queue in self.queues):
-            yield ClusterQueue(VOLCANO_DEFAULT_QUEUE, self.scheduler)
-        own = {queue.name: queue.job_namespace for queue in self.queues}
-        for namespace, name in dict.fromkeys(namespaced(self.existing.queues)):
-            scope = None if namespace == facts.ANY_NAMESPACE else namespace
-            # Volcano's queues belong to the whole cluster, and Kueue's to a namespace.
-            made = own.get(name) == namespace if kueue else name in (*own, VOLCANO_DEFAULT_QUEUE)
-            if not made:
-                yield ClusterQueue(name, self.scheduler, scope, limits=None)
+    def _standard_examples(
+        self, pools: NodePools
+    ) -> Iterator[tuple[Job, tuple[NodeGroup, ...], Queue]]:
+        """Each pool's examples, in the queue that can have the most of it."""
+        if not self.queues:
+            return
+        with_chips = {name: groups for name, groups in pools.items() if groups[0].accelerator}
+        for name, groups in with_chips.items():
+            queue = max(self.queues, key=lambda queue: usable_nodes(groups, queue))
+            if not (nodes := usable_nodes(groups, queue)):
+                continue
+            for job in STANDARD[groups[0].accelerator or ""].sized(groups[0], nodes):
+                if len(with_chips) > 1:
+                    job = job.model_copy(update={"name": f"{job.name}-{name}"})
+                yield job, groups, queue
 
     def _claims(self) -> Iterator[Claim]:
         claims = {
@@ -238,34 +249,60 @@ class KubernetesBlueprint(Model):
         served = (queue for queue in self.queues if volume is None or volume.serves(queue.name))
         return sorted({queue.job_namespace for queue in served})
 
-    def installed_operators(self, jobs: Sequence[Placement]) -> list[str]:
-        kinds = {job.kind for job in jobs}
-        needed = {name for name, kind in KIND_OF.items() if kind in kinds}
-        return sorted({*self.operators, *needed})
+    def _operators(self, pools: Sequence[NodeGroup]) -> tuple[str, ...]:
+        """What is installed follows from the declaration, and never from which examples fit."""
+        wanted: set[str] = {*self.operators}
+        wanted.update(job.operator for job in self.jobs or () if job.operator)
+        if self.scheduler == "kueue" or self.preemptive or any(pool.slice for pool in pools):
+            wanted.add("jobset")
+        for pool in pools:
+            if self.jobs is None and pool.accelerator:
+                wanted.update(STANDARD[pool.accelerator].operators)
+        wanted |= {needed for name in wanted for needed in OPERATORS[name].needs}
+        return tuple(name for name in OPERATORS if name in wanted)
+
+    def _groups(self) -> NodePools:
+        """`_node_pools`, with the pause of the whole blueprint applied."""
+        return {
+            name: tuple(group._replace(paused=group.paused or self.paused) for group in groups)
+            for name, groups in self._node_pools().items()
+        }
 
     def resolve(self) -> Cluster:
         """The cluster's facts. `Cluster` is internal, and may change in any release."""
-        by_name = self._node_pools()
-        pools = tuple(pool for group in by_name.values() for pool in group)
-        jobs = tuple(self._placements(by_name))
-        operators = self.installed_operators(jobs)
-        volcano = (facts.VOLCANO_JOB, facts.POD_GROUP) if self.scheduler == "volcano" else ()
-        add_ons = {NAMESPACE_OF[name] for name in (self.scheduler, *operators)}
-        accounts = {(namespace, facts.SERVICE_ACCOUNT) for namespace in self.namespaces_of()}
+        by_name = self._groups()
+        pools = tuple(pool for groups in by_name.values() for pool in groups)
+        operators = self._operators(pools)
+        installed = (self.scheduler, *operators)
+        namespaces = BUILT_IN_NAMESPACES.union(
+            self.namespaces_of(),
+            self.existing.namespaces,
+            (ADD_ONS[name].namespace for name in installed),
+            (chart.release_namespace for chart in self.charts),
+        )
+        kinds = {kind.id for name in installed for kind in kinds_of(name)}
+        accounts = {(namespace, SERVICE_ACCOUNT) for namespace in self.namespaces_of()}
         return Cluster(
             name=self.name,
             platform=self.platform,
             scheduler=self.scheduler,
             pools=(*pools, self._system_pool()),
-            queues=tuple(self._queues(pools)),
-            namespaces=BUILT_IN_NAMESPACES.union(
-                self.namespaces_of(), add_ons, self.existing.namespaces
-            ),
+            queues=tuple(resolve_queues(self.queues, self.scheduler, pools, self.existing)),
+            namespaces=namespaces,
             claims=tuple(self._claims()),
             service_accounts=frozenset({*accounts, *namespaced(self.existing.service_accounts)}),
-            kinds=frozenset({*volcano, *map(KIND_OF.__getitem__, operators), *self.existing.kinds}),
-            priority_classes=_BUILT_IN_PRIORITIES.union(self.existing.priority_classes),
+            kinds=frozenset({*kinds, *self.existing.kinds}),
+            priority_classes=self._priority_classes(),
             csi_drivers=frozenset(volume.driver for volume in self.volumes),
             paused=self.paused,
-            jobs=jobs,
+            jobs=tuple(self._placements(by_name)),
+            origin=BLUEPRINT,
+            objects=(),
+            operators=operators,
+            priorities=self.uses_priorities,
+            monitoring=self.monitoring,
         )
+
+    def _priority_classes(self) -> frozenset[str]:
+        ours = PRIORITY_CLASSES.values() if self.uses_priorities else ()
+        return _BUILT_IN_PRIORITIES.union(ours, self.existing.priority_classes)

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from blueprints.catalog.prices import Price, hourly_price
+from blueprints.catalog.prices import Price
 from blueprints.catalog.quantities import CPU, GIB, MEMORY, quantity
 from blueprints.catalog.slurm_time import time_limit
 from blueprints.resolved.cluster import REGION_LABEL, Cluster, ClusterQueue, Pool
+from blueprints.resolved.prices import hourly_price
 from blueprints.resolved.site import Site
 
 
@@ -22,13 +23,13 @@ def tables(facts: Cluster | Site) -> list[Table]:
 
 
 def nodes_now(cluster: Cluster, pool: Pool) -> int:
-    return 0 if cluster.paused and pool.accelerator else pool.nodes
+    return pool.size.least
 
 
 def size(cluster: Cluster, pool: Pool) -> str:
     grows = f" to {pool.most_nodes}" if pool.most_nodes > pool.nodes else ""
     declared = f"{pool.nodes}{grows}"
-    return f"0 (paused; {declared})" if cluster.paused and pool.accelerator else declared
+    return f"0 (paused; {declared})" if pool.paused else declared
 
 
 def price(pool: Pool) -> Price | None:

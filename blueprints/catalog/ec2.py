@@ -11,6 +11,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from blueprints.catalog.hardware import Hardware
 from blueprints.catalog.quantities import (
     CPU,
     EFA,
@@ -65,6 +66,10 @@ class InstanceType(Model):
     @property
     def processes(self) -> int:
         return self.chips * self.cores_per_chip
+
+    @property
+    def facts(self) -> Hardware:
+        return Hardware(self.chip_memory_mib, "efa" if self.efa_devices else None)
 
     def allocatable(self) -> dict[str, int]:
         offered = host_allocatable(self.vcpus, self.memory_mib, self.max_pods, self._disk_bytes())

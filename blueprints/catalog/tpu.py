@@ -11,7 +11,7 @@ from functools import cache
 from itertools import combinations_with_replacement, permutations
 from typing import NamedTuple
 
-from blueprints.resolved.cluster import Slice
+from blueprints.catalog.hardware import Slice
 
 ACCELERATOR_LABEL = "cloud.google.com/gke-tpu-accelerator"
 TOPOLOGY_LABEL = "cloud.google.com/gke-tpu-topology"

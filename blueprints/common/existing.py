@@ -4,9 +4,10 @@ from collections.abc import Iterable
 
 from pydantic import Field
 
-from blueprints.resolved.cluster import ANY_NAMESPACE
 from blueprints.validation.model import Many, Model
 from blueprints.validation.names import Text
+
+ANY_NAMESPACE = "*"
 
 
 class Existing(Model):

@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from blueprints.common.durations import Duration
 from blueprints.validation.faults import Fault, quoted, refusal
 from blueprints.validation.model import Many, Model
 from blueprints.validation.names import DNS_SUBDOMAIN, AbsolutePath, EnvName, Image, Name, Text
 
-if TYPE_CHECKING:
-    from blueprints.resolved.placement import Placement
-
 SHARED_MEMORY_PATH = "/dev/shm"
 SCRATCH_PATH = "/scratch"
+
+Operator = Literal["jobset", "pytorchjob", "ray", "mpijob", "trainjob"]
+Priority = Literal["low", "normal", "high"]
 
 
 def _reference(text: Any) -> Any:
@@ -38,10 +39,7 @@ else:
 
 
 class Job(Model):
-    """Your image and command, run once on each node with all of the node's devices."""
-
-    operator: ClassVar[Literal["jobset", "pytorchjob"] | None] = None
-    """The job kind that it must be. None leaves that to the cluster."""
+    """Your image and command. Unless it says otherwise, it takes the whole of each node."""
 
     kind: str = Field(default="job", description="Names the class in a file. Left out, `job`.")
     name: Name = Field(description="Names the job and its file.")
@@ -52,6 +50,24 @@ class Job(Model):
     )
     slices: int | None = Field(
         default=None, ge=1, description="On TPUs, how many slices. Left out, one."
+    )
+    accelerators: int | None = Field(
+        default=None,
+        ge=1,
+        description="How many chips it takes, in place of `nodes`. Fewer than a node has come "
+        "with that share of the node's CPU and memory.",
+    )
+    cpus: float | None = Field(
+        default=None,
+        ge=0.001,
+        allow_inf_nan=False,
+        description="The CPUs of each pod. Left out, its share of the node.",
+    )
+    memory_gib: float | None = Field(
+        default=None,
+        ge=0.001,
+        allow_inf_nan=False,
+        description="The memory of each pod. Left out, its share of the node.",
     )
     pool: Text | None = Field(
         default=None, description="Its pool. Needed only where there are several."
@@ -73,6 +89,28 @@ class Job(Model):
     max_restarts: int = Field(
         default=0, ge=0, description="How often the whole job restarts on failure."
     )
+    operator: Operator | None = Field(
+        default=None,
+        description="The kind of object that it becomes. A `jobset` restarts for free when it "
+        "loses a node. Left out, a JobSet, but for a Volcano Job under Volcano where there are no "
+        "TPUs, priorities or guarantees.",
+    )
+    priority: Priority | None = Field(
+        default=None, description="`high` pre-empts lower jobs of its queue. Left out, `normal`."
+    )
+    timeout: Duration | None = Field(
+        default=None, description="How long it may run, such as `90m` or `2d`. Left out, for ever."
+    )
+    keep_for: Duration = Field(
+        default="7d", description="How long a finished job stays, with its pods and their logs."
+    )
+    source: Text | None = Field(
+        default=None,
+        description="A folder of code that travels with the job, and is its working folder.",
+    )
+    pip: Many[Text] = Field(
+        default=(), description="Packages, or requirements files, to install before it starts."
+    )
 
     def _companions(self) -> tuple[str, ...]:
         """The names of further jobs that this one brings."""
@@ -85,8 +123,10 @@ class Job(Model):
 
     def _faults(self) -> Iterator[Fault]:
         yield from self._command_faults()
-        if self.nodes and self.slices:
-            yield Fault(("slices",), "nodes and slices are both set", "keep only one of them")
+        sizes = [field for field in ("nodes", "slices", "accelerators") if getattr(self, field)]
+        if len(sizes) > 1:
+            cause = f"{sizes[0]} and {sizes[1]} are both set"
+            yield Fault((sizes[1],), cause, "keep only one of them")
         for variable in sorted(self.env.keys() & self.secrets.keys()):
             cause = f"{variable} is in both env and secrets"
             yield Fault(("env", variable), cause, "remove it from env")
@@ -100,18 +140,3 @@ class Job(Model):
     def _command_faults(self) -> Iterator[Fault]:
         if not self.command or not self.command[0]:
             yield Fault(("command",), "the command is empty", "give the program to run")
-
-    def _faults_on(self, placement: "Placement") -> Iterator[Fault]:
-        """Why this job in particular cannot run where it is placed."""
-        return iter(())
-
-
-class Example(Job):
-    """A ready-made job, which brings its own program and a pinned public image."""
-
-    command: Command = Field(default=(), description="Not set: the example brings its own.")
-
-    def _command_faults(self) -> Iterator[Fault]:
-        if self.command:
-            cause = f"{type(self).__name__} brings its own command"
-            yield Fault(("command",), cause, "remove command, or declare a Job instead")

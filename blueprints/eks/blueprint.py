@@ -1,18 +1,19 @@
 """Blueprints for Amazon EKS."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
+from blueprints.catalog import ec2_add_ons
 from blueprints.catalog.ec2 import CATALOG, InstanceType, instance_type
-from blueprints.catalog.neuron_driver import DEFAULT_AMI_RELEASE, NEWEST
 from blueprints.common.capacity import CapacityBlock
 from blueprints.common.jobs import Job
 from blueprints.common.volumes import FsxScratch, FsxVolume, S3Volume
 from blueprints.eks.account import PolicyArn, principal_faults, tag_faults
 from blueprints.eks.network import WIDE_ADDRESSES, AwsNetwork, zone_faults
+from blueprints.eks.neuron_driver import DEFAULT_AMI_RELEASE, NEWEST
 from blueprints.eks.pools import Ec2Pool, system_pool
 from blueprints.examples import gpu, neuron
 from blueprints.kubernetes import KubernetesBlueprint, NodePools
@@ -32,7 +33,7 @@ Role = Literal["cluster", "node", "autoscaler", "s3"]
 
 class EksBlueprint(KubernetesBlueprint):
     platform = "eks"
-    charts = (*KubernetesBlueprint.charts, "neuron", "nvidia", "efa", "autoscaler", "fsx", "s3")
+    add_ons = {**KubernetesBlueprint.add_ons, **ec2_add_ons.ADD_ONS}  # noqa: RUF012
     accelerator: ClassVar[str]
 
     region: AwsRegion = Field(description="The AWS region.")
@@ -103,7 +104,7 @@ class EksBlueprint(KubernetesBlueprint):
             for pool in self.pools
             if known.get(pool.instance_type) == self.accelerator
         )
-        return {pool.name: (pool._replace(neuron_ami=ami),) for pool in pools}
+        return {pool.name: (pool._replace(node_image=ami),) for pool in pools}
 
     def _system_pool(self) -> Pool:
         return system_pool(self.region, self.volumes)
@@ -189,9 +190,6 @@ class TrainiumBlueprint(EksBlueprint):
         default=None, description="Left out, the standard examples."
     )
 
-    def _examples(self, pools: Sequence[Pool], nodes: int) -> Sequence[Job]:
-        return neuron.standard(pools[0], nodes)
-
 
 class P5Blueprint(EksBlueprint):
     """An EKS cluster of NVIDIA GPU nodes, joined by EFA."""
@@ -203,6 +201,3 @@ class P5Blueprint(EksBlueprint):
     jobs: Many[Annotated[Job, ByKind(Job, *gpu.KINDS, default=Job)]] | None = Field(
         default=None, description="Left out, the standard examples."
     )
-
-    def _examples(self, pools: Sequence[Pool], nodes: int) -> Sequence[Job]:
-        return gpu.standard(pools[0], nodes)

@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from blueprints.catalog import ec2_add_ons
+from blueprints.catalog.add_ons import AddOn
 from blueprints.catalog.ec2 import InstanceType, host_allocatable
 from blueprints.catalog.quantities import CPU, EFA, GIB, GPU, MEMORY, MIB, NEURON, PODS, STORAGE
 from blueprints.common.capacity import CapacityBlock, OnDemand, Reservation, Spot
@@ -49,9 +51,9 @@ _EKS_KEY_LIMIT = 63
 _MAX_LABELS_AND_TAINTS = 25
 
 # What each DaemonSet's pod requests, in thousandths of a core and MiB, at the pinned versions.
-_VPC_CNI, _KUBE_PROXY, _POD_IDENTITY, _DEVICE_PLUGIN = (50, 0), (100, 0), (0, 0), (0, 0)
-_EFA_PLUGIN, _MOUNTPOINT_POD = (10, 20), (0, 0)
-_CSI_NODES = {FsxVolume.driver: (30, 104), S3Volume.driver: (30, 120)}
+_VPC_CNI, _KUBE_PROXY, _POD_IDENTITY, _MOUNTPOINT_POD = (50, 0), (100, 0), (0, 0), (0, 0)
+_DEVICE_PLUGINS = {GPU: ec2_add_ons.NVIDIA, NEURON: ec2_add_ons.NEURON}
+_CSI_DRIVERS = {FsxVolume.driver: ec2_add_ons.FSX, S3Volume.driver: ec2_add_ons.S3}
 
 
 class Taint(Model):
@@ -155,7 +157,9 @@ class Ec2Pool(Model):
         return {**self.labels, **flags, facts.POOL_LABEL: self.name}
 
     def resolve(self, hardware: InstanceType, region: str, volumes: Sequence[Volume] = ()) -> Pool:
-        plugins = [_DEVICE_PLUGIN, *([_EFA_PLUGIN] if hardware.efa_devices else [])]
+        plugins = [_DEVICE_PLUGINS[hardware.resource]]
+        if hardware.efa_devices:
+            plugins.append(ec2_add_ons.EFA)
         platform = _platform_labels(self.name, hardware.name, region, self.capacity.kind)
         taints = [NodeTaint(taint.key, taint.value, taint.effect) for taint in self.taints]
         return Pool(
@@ -172,7 +176,7 @@ class Ec2Pool(Model):
             accelerator=hardware.resource,
             declared=self.name,
             capacity=self.capacity.kind,
-            instance=hardware,
+            hardware=hardware.facts,
         )
 
 
@@ -194,10 +198,11 @@ def system_pool(region: str, volumes: Sequence[Volume] = ()) -> Pool:
     )
 
 
-def _daemons(volumes: Sequence[Volume], *plugins: tuple[int, int]) -> dict[str, int]:
-    drivers = [_CSI_NODES[driver] for driver in {volume.driver for volume in volumes}]
+def _daemons(volumes: Sequence[Volume], *plugins: AddOn) -> dict[str, int]:
+    drivers = [_CSI_DRIVERS[driver] for driver in {volume.driver for volume in volumes}]
     mounts = [_MOUNTPOINT_POD for volume in volumes if isinstance(volume, S3Volume)]
-    pods = [_VPC_CNI, _KUBE_PROXY, _POD_IDENTITY, *plugins, *drivers, *mounts]
+    charts = [each.daemon_requests for each in (*plugins, *drivers) if each.daemon_requests]
+    pods = [_VPC_CNI, _KUBE_PROXY, _POD_IDENTITY, *charts, *mounts]
     cpu, memory_mib = map(sum, zip(*pods, strict=True))
     return {CPU: cpu, MEMORY: memory_mib * MIB, PODS: len(pods)}
 

@@ -8,8 +8,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from blueprints.catalog.axlearn import FUJI_MODULE, fuji_config_fault
-from blueprints.catalog.quantities import MIB
-from blueprints.common.jobs import Example
+from blueprints.catalog.quantities import GPU, MIB, TPU
+from blueprints.common.jobs import Operator
+from blueprints.examples.base import Example
 from blueprints.examples.llama import STATE_BYTES, USABLE_MEMORY
 from blueprints.examples.paths import folder_faults
 from blueprints.resolved.cluster import Cluster
@@ -36,13 +37,14 @@ _Folder = Annotated[
 class AxlearnFuji(Example):
     """Trains one of AXLearn's Fuji configs, or a config of your own."""
 
-    operator = "jobset"
+    runs_on = (GPU, TPU)
 
     kind: Literal["axlearn-fuji"] = Field(default="axlearn-fuji", description="Names this class.")
     name: Name = Field(default="fuji", description="Names the job and its file.")
     image: Image = Field(
         default=UNBUILT_IMAGE, description="Left out, the one that the generated Dockerfile builds."
     )
+    operator: Operator | None = Field(default="jobset", description="Left out, a JobSet.")
     module: Annotated[
         str, shaped(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", "a module name", "write it like my.configs")
     ] = Field(
@@ -86,7 +88,7 @@ class AxlearnFuji(Example):
         yield from folder_faults(placement, "data_dir")
         yield from folder_faults(placement, "checkpoint_dir", written=True)
         pool = placement.pool
-        if pool.instance and pool.chips != _GPUS_PER_HOST:
+        if pool.accelerator == GPU and pool.chips != _GPUS_PER_HOST:
             cause = f"AXLearn expects 8 GPUs on a node, and {pool.machine_type} has {pool.chips}"
             yield Fault(("pool",), cause, "use a pool whose nodes have 8 GPUs")
         elif self._is_shipped and (size := re.match(r"fuji-(\d{1,3})B-", self.config)):
@@ -99,8 +101,8 @@ class AxlearnFuji(Example):
             if devices % _SMALL_MODEL_SHARDS:
                 cause = f"{self.config} is sharded over groups of 8 devices, and has {devices}"
                 yield Fault(("config",), cause, 'use a larger slice, or write "fuji-test-v1"')
-        elif pool.instance:
-            memory = pool.chips * pool.instance.chip_memory_mib * MIB * USABLE_MEMORY
+        elif pool.accelerator == GPU and pool.hardware:
+            memory = pool.chips * pool.hardware.chip_memory_mib * MIB * USABLE_MEMORY
             need = math.ceil(billions * 10**9 * STATE_BYTES / memory)
             if need > placement.nodes:
                 cause = f"{self.config} needs at least {need} nodes, and has {placement.nodes}"
@@ -110,7 +112,7 @@ class AxlearnFuji(Example):
 def image_repository(cluster: Cluster) -> str | None:
     """The name of the repository that the stack makes for the AXLearn image, if it needs one.
 
-    It stays when a job names an image, since that may be the one that was pushed there.
+    It follows the pools and not the jobs, so that no edit of a job deletes the images.
     """
-    wanted = any(isinstance(placement.job, AxlearnFuji) for placement in cluster.jobs)
+    wanted = any(pool.accelerator in AxlearnFuji.runs_on for pool in cluster.accelerator_pools)
     return f"{cluster.name}-axlearn" if wanted else None

@@ -6,8 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from blueprints.catalog.quantities import GIB, MIB
-from blueprints.common.jobs import Example, Job
+from blueprints.catalog.quantities import GIB, GPU, MIB
+from blueprints.common.jobs import Job, Operator
+from blueprints.examples.base import Example
 from blueprints.examples.fuji import AxlearnFuji
 from blueprints.examples.llama import MODELS, STATE_BYTES, USABLE_MEMORY
 from blueprints.examples.paths import folder_faults
@@ -20,6 +21,8 @@ IMAGE = "public.ecr.aws/deep-learning-containers/pytorch:2.13.0-cu133-amzn2023"
 
 
 class _GpuExample(Example):
+    runs_on = (GPU,)
+
     image: Image = Field(default=IMAGE, description="Left out, AWS's public PyTorch image.")
 
 
@@ -51,8 +54,6 @@ def _known_model(name: str) -> str:
 class LlamaFsdp(_GpuExample):
     """Trains a Llama model from scratch with PyTorch's fully sharded data parallelism."""
 
-    operator = "pytorchjob"
-
     kind: Literal["llama-fsdp"] = Field(default="llama-fsdp", description="Names this class.")
     name: Name = Field(
         default="fsdp-llama2-7b", description="Left out, `fsdp-` and the model's name."
@@ -60,6 +61,7 @@ class LlamaFsdp(_GpuExample):
     model: Annotated[str, AfterValidator(_known_model)] = Field(
         default="llama2_7b", description=f"One of: {', '.join(MODELS)}."
     )
+    operator: Operator | None = Field(default="pytorchjob", description="Left out, a PyTorchJob.")
     steps: int = Field(default=50, ge=1, description="Optimizer steps.")
     batch_size: int = Field(default=1, ge=1, description="Sequences for each GPU in one step.")
     data_dir: AbsolutePath | None = Field(
@@ -82,8 +84,8 @@ class LlamaFsdp(_GpuExample):
     def _faults_on(self, placement: Placement) -> Iterator[Fault]:
         yield from folder_faults(placement, "data_dir")
         pool, shape = placement.pool, MODELS[self.model]
-        assert pool.instance
-        memory = pool.instance.chip_memory_mib * MIB
+        assert pool.hardware
+        memory = pool.hardware.chip_memory_mib * MIB
         spare = memory * USABLE_MEMORY - shape.working_bytes(self.batch_size)
         gpus = f"the {memory // GIB} GiB GPUs of {pool.machine_type}"
         if spare <= 0:
@@ -97,6 +99,7 @@ class LlamaFsdp(_GpuExample):
 
 
 KINDS = (NcclAllReduce, LlamaFsdp, AxlearnFuji)
+OPERATORS = ("jobset", "pytorchjob")
 
 
 def standard(pool: Pool, nodes: int) -> list[Job]:

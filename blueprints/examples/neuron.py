@@ -5,8 +5,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from blueprints.catalog.quantities import NEURON_CORE
-from blueprints.common.jobs import Example, Job
+from blueprints.catalog.quantities import NEURON, NEURON_CORE
+from blueprints.common.jobs import Job
+from blueprints.examples.base import Example
 from blueprints.examples.paths import folder_faults
 from blueprints.resolved.cluster import Pool
 from blueprints.resolved.placement import Placement
@@ -28,6 +29,8 @@ def _most_nodes(pool: Pool, nodes: int) -> int:
 
 
 class _NeuronExample(Example):
+    runs_on = (NEURON,)
+
     image: Image = Field(default=IMAGE, description="Left out, AWS's public Neuron training image.")
 
     def _faults_on(self, placement: Placement) -> Iterator[Fault]:
@@ -89,6 +92,7 @@ class BertPretrain(_NeuronExample):
 
 
 KINDS = (NeuronSmoke, BertPretrain)
+OPERATORS: tuple[str, ...] = ()
 
 
 def standard(pool: Pool, nodes: int) -> list[Job]:

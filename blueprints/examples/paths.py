@@ -15,7 +15,7 @@ def folder_faults(placement: Placement, field: str, *, written: bool = False) ->
     if path is None:
         return
     if path.startswith("gs://"):
-        if not placement.pool.slice:
+        if placement.platform != "gke":
             cause = f"jobs on AWS have no Google credentials for {quoted(path)}"
             yield Fault((field,), cause, "give a folder on a mounted volume")
         return

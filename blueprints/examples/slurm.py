@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from blueprints.common.jobs import Example
+from blueprints.examples.base import Example
 from blueprints.validation.names import Image, Name, Text, shaped
 
 ROCM_IMAGE = "rocm/pytorch:rocm7.2_ubuntu24.04_py3.12_pytorch_release_2.9.1"

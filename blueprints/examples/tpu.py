@@ -5,7 +5,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from blueprints.common.jobs import Example, Job
+from blueprints.catalog.quantities import TPU
+from blueprints.common.jobs import Job
+from blueprints.examples.base import Example
 from blueprints.examples.fuji import AxlearnFuji
 from blueprints.examples.paths import folder_faults
 from blueprints.resolved.cluster import Pool
@@ -17,7 +19,11 @@ JAX_IMAGE = "us-docker.pkg.dev/cloud-tpu-images/jax-ai-image/tpu:jax0.8.1-rev1"
 TORCH_XLA_IMAGE = "us-central1-docker.pkg.dev/tpu-pytorch-releases/docker/xla:r2.7.0_3.10_tpuvm"
 
 
-class JaxSmoke(Example):
+class _TpuExample(Example):
+    runs_on = (TPU,)
+
+
+class JaxSmoke(_TpuExample):
     """Fails unless JAX sees every device of its slices and can add up a number from each."""
 
     kind: Literal["jax-smoke"] = Field(default="jax-smoke", description="Names this class.")
@@ -25,7 +31,7 @@ class JaxSmoke(Example):
     image: Image = Field(default=JAX_IMAGE, description="Left out, Google's public JAX image.")
 
 
-class JaxMultislice(Example):
+class JaxMultislice(_TpuExample):
     """Data-parallel JAX training over several slices, which restarts after a pre-emption."""
 
     kind: Literal["jax-multislice"] = Field(
@@ -47,7 +53,7 @@ class JaxMultislice(Example):
         return folder_faults(placement, "checkpoint_dir", written=True)
 
 
-class TorchXlaTrain(Example):
+class TorchXlaTrain(_TpuExample):
     """Data-parallel PyTorch/XLA training on one slice, with one SPMD process on each host."""
 
     kind: Literal["torch-xla-train"] = Field(
@@ -70,6 +76,7 @@ class TorchXlaTrain(Example):
 
 
 KINDS: tuple[type[Job], ...] = (JaxSmoke, JaxMultislice, TorchXlaTrain, AxlearnFuji)
+OPERATORS = ("jobset",)
 
 
 def standard(pool: Pool, nodes: int) -> list[Job]:

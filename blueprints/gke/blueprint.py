@@ -14,7 +14,6 @@ from blueprints.gke.network import GoogleNetwork
 from blueprints.gke.tpu_pools import TpuPool, region_of, system_pool
 from blueprints.kubernetes import KubernetesBlueprint, NodePools
 from blueprints.resolved.cluster import Pool
-from blueprints.resolved.placement import Placement
 from blueprints.validation.faults import Fault, Place, quoted
 from blueprints.validation.model import ByKind, Many
 from blueprints.validation.names import DerivedName, shaped
@@ -74,9 +73,6 @@ class TpuBlueprint(KubernetesBlueprint):
         description="Your `gke-security-groups@DOMAIN` group. GKE knows a `group:` among admins "
         "and members only if it belongs to this one.",
     )
-    deletion_protection: bool = Field(
-        default=False, description="Whether Terraform refuses to destroy the cluster."
-    )
 
     @property
     def region(self) -> str:
@@ -86,9 +82,6 @@ class TpuBlueprint(KubernetesBlueprint):
     def node_account_id(self) -> str:
         return f"{self.name}-nodes"
 
-    def installed_operators(self, jobs: Sequence[Placement]) -> list[str]:
-        return sorted({"jobset", *super().installed_operators(jobs)})
-
     def _pool_names(self) -> list[str]:
         return [pool.name for pool in self.pools]
 
@@ -97,9 +90,6 @@ class TpuBlueprint(KubernetesBlueprint):
 
     def _system_pool(self) -> Pool:
         return system_pool(self.zone)
-
-    def _examples(self, pools: Sequence[Pool], nodes: int) -> Sequence[Job]:
-        return examples.standard(pools[0], nodes)
 
     def _derived_names(self) -> Iterator[DerivedName]:
         yield from super()._derived_names()

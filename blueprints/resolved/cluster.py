@@ -1,34 +1,36 @@
 """The facts that a scheduler would see. Terraform, jobs and checks all read this one value.
 
-Amounts are whole numbers, as `blueprints.quantities` counts them. Where a fact may be None,
+Amounts are whole numbers, as `blueprints.catalog.quantities` counts them. Where a fact may be None,
 None means unknown: a snapshot does not know what it was not allowed to list.
 """
 
 from collections.abc import Mapping
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from blueprints.catalog.quantities import EFA, NEURON, NEURON_CORE
+from blueprints.catalog import job_kinds
+from blueprints.catalog.hardware import Slice as Slice
+from blueprints.common.existing import ANY_NAMESPACE as ANY_NAMESPACE
+from blueprints.resolved.node_group import EKS_CAPACITY_LABEL as EKS_CAPACITY_LABEL
+from blueprints.resolved.node_group import EKS_GROUP_LABEL as EKS_GROUP_LABEL
+from blueprints.resolved.node_group import HOSTNAME_LABEL as HOSTNAME_LABEL
+from blueprints.resolved.node_group import INSTANCE_TYPE_LABEL as INSTANCE_TYPE_LABEL
+from blueprints.resolved.node_group import POOL_LABEL as POOL_LABEL
+from blueprints.resolved.node_group import REGION_LABEL as REGION_LABEL
+from blueprints.resolved.node_group import SYSTEM_POOL as SYSTEM_POOL
+from blueprints.resolved.node_group import ZONE_LABEL as ZONE_LABEL
+from blueprints.resolved.node_group import NodeGroup
+from blueprints.resolved.node_group import NodeTaint as NodeTaint
+from blueprints.resolved.origin import SNAPSHOT, Origin
+from blueprints.resolved.placement import Placement
+from blueprints.resolved.queues import ClusterQueue as ClusterQueue
 
-if TYPE_CHECKING:
-    from blueprints.catalog.ec2 import InstanceType
-    from blueprints.resolved.placement import Placement
-
-POOL_LABEL = "clusterfit/pool"
-INSTANCE_TYPE_LABEL = "node.kubernetes.io/instance-type"
-ZONE_LABEL = "topology.kubernetes.io/zone"
-REGION_LABEL = "topology.kubernetes.io/region"
-HOSTNAME_LABEL = "kubernetes.io/hostname"
-EKS_GROUP_LABEL = "eks.amazonaws.com/nodegroup"
-EKS_CAPACITY_LABEL = "eks.amazonaws.com/capacityType"
-SYSTEM_POOL = "system"
+Pool = NodeGroup
 SERVICE_ACCOUNT = "trainer"
-ANY_NAMESPACE = "*"
 
-VOLCANO_JOB = "batch.volcano.sh/Job"
-POD_GROUP = "scheduling.volcano.sh/PodGroup"
-JOBSET = "jobset.x-k8s.io/JobSet"
-PYTORCH_JOB = "kubeflow.org/PyTorchJob"
+VOLCANO_JOB = job_kinds.VOLCANO_JOB.id
+POD_GROUP = job_kinds.POD_GROUP.id
+JOBSET = job_kinds.JOBSET.id
+PYTORCH_JOB = job_kinds.PYTORCH_JOB.id
 
 # The keys through which a job names its queue, its gang and its exclusive placement.
 KUEUE_LABEL = "kueue.x-k8s.io/queue-name"
@@ -37,97 +39,6 @@ GROUP_ANNOTATION = "scheduling.k8s.io/group-name"
 EXCLUSIVE_ANNOTATION = "alpha.jobset.sigs.k8s.io/exclusive-topology"
 KUEUE_TOTAL = "total."
 """Put before a resource's name, it names the Kueue quota that counts it over all pools."""
-
-_NOTHING: Mapping[str, Any] = MappingProxyType({})
-
-
-class NodeTaint(NamedTuple):
-    key: str
-    value: str
-    effect: str
-
-
-class Slice(NamedTuple):
-    """The shape of one TPU slice. `name` is the short form, such as v6e-16."""
-
-    name: str
-    generation: str
-    topology: str
-    hosts: int
-    devices_per_chip: int = 1
-
-
-class Pool(NamedTuple):
-    """Nodes that are alike. Each multi-host TPU slice is a pool of its own."""
-
-    name: str
-    machine_type: str
-    nodes: int
-    """How many are there with no autoscaling, when the cluster is not paused."""
-    max_nodes: int | None
-    labels: Mapping[str, str]
-    taints: tuple[NodeTaint, ...]
-    allocatable: Mapping[str, int]
-    """What each node surely offers."""
-    daemons: Mapping[str, int] = _NOTHING
-    """What DaemonSets take of that."""
-    ceilings: Mapping[str, int] = _NOTHING
-    """For each amount in `allocatable` that is an estimate, the most that it can really be."""
-    open_labels: frozenset[str] = frozenset()
-    """Keys that the platform sets, with values that are not known. `prefix/*` stands for many."""
-    accelerator: str | None = None
-    """The resource that counts its chips."""
-    declared: str = ""
-    """The name of the blueprint's pool that it comes from, and the value of `POOL_LABEL`."""
-    capacity: str = "on-demand"
-    instance: "InstanceType | None" = None
-    slice: Slice | None = None
-    neuron_ami: str | None = None
-    """The release of the AMI that brings its Neuron driver."""
-
-    @property
-    def chips(self) -> int:
-        return self.allocatable.get(self.accelerator or "", 0)
-
-    @property
-    def efa(self) -> int:
-        return self.allocatable.get(EFA, 0)
-
-    @property
-    def most_nodes(self) -> int:
-        """The largest size that it is known to reach."""
-        return self.nodes if self.max_nodes is None else self.max_nodes
-
-    def room(self, resource: str) -> int:
-        """What is surely left on one node for jobs."""
-        return self.allocatable.get(resource, 0) - self.daemons.get(resource, 0)
-
-    def template_values(self) -> dict[str, str]:
-        """The hardware facts that `envsubst` templates for training jobs commonly ask for."""
-        return {
-            "INSTANCE_TYPE": self.machine_type,
-            "NUM_NODES": str(self.most_nodes),
-            "GPU_PER_NODE": str(self.chips),
-            "EFA_PER_NODE": str(self.efa),
-            **({"NEURON_PER_NODE": str(self.chips)} if self.accelerator == NEURON else {}),
-        }
-
-
-class ClusterQueue(NamedTuple):
-    """A Volcano queue, or a Kueue LocalQueue together with its ClusterQueue."""
-
-    name: str
-    scheduler: str
-    namespace: str | None = None
-    """Where its jobs go. Kueue takes them only from there; None is anywhere."""
-    limits: Mapping[str, int] | None = _NOTHING
-    """The most that it ever admits, for the resources that it caps."""
-    covered: frozenset[str] | None = None
-    """Kueue holds back a job that asks for any other resource. None covers all."""
-    weight: int = 1
-    open: bool = True
-    declared: bool = False
-    """Whether a blueprint's `queues` holds it."""
 
 
 class Claim(NamedTuple):
@@ -146,7 +57,7 @@ class Cluster(NamedTuple):
     """`eks` or `gke`, which both tolerate the taint of a resource that a pod asks for."""
     scheduler: str | None
     """`volcano` or `kueue`."""
-    pools: tuple[Pool, ...] | None
+    pools: tuple[NodeGroup, ...] | None
     queues: tuple[ClusterQueue, ...] | None
     namespaces: frozenset[str] | None
     claims: tuple[Claim, ...] | None
@@ -158,11 +69,24 @@ class Cluster(NamedTuple):
     priority_classes: frozenset[str] | None = None
     csi_drivers: frozenset[str] | None = None
     paused: bool = False
-    """The accelerator pools have no nodes now, whatever their size says."""
-    jobs: "tuple[Placement, ...]" = ()
+    """Whether the whole blueprint is paused. Each group says so for itself too."""
+    jobs: tuple[Placement, ...] = ()
+    origin: Origin = SNAPSHOT
+    objects: tuple[Mapping[str, Any], ...] | None = None
+    """The objects that decide admission, such as ResourceQuotas, as the API server gives them."""
+    operators: tuple[str, ...] = ()
+    """The operators that a stack installs, in order."""
+    priorities: bool = False
+    """Whether a stack makes the priority classes that a job's `priority` names."""
+    monitoring: bool = False
 
     @property
-    def accelerator_pools(self) -> tuple[Pool, ...]:
+    def job_pools(self) -> tuple[NodeGroup, ...]:
+        """The CPU and accelerator pools."""
+        return tuple(pool for pool in self.pools or () if pool.role != "system")
+
+    @property
+    def accelerator_pools(self) -> tuple[NodeGroup, ...]:
         return tuple(pool for pool in self.pools or () if pool.accelerator)
 
     @property
@@ -171,13 +95,4 @@ class Cluster(NamedTuple):
 
     @property
     def autoscaled(self) -> bool:
-        return any(pool.most_nodes > pool.nodes for pool in self.accelerator_pools)
-
-
-def accelerator_limits(pools: tuple[Pool, ...], chips: int) -> dict[str, int]:
-    """A cap in chips, in each resource through which a pod can take those chips."""
-    limits = {pool.accelerator: chips for pool in pools if pool.accelerator}
-    cores = [
-        pool.allocatable[NEURON_CORE] // pool.chips for pool in pools if pool.accelerator == NEURON
-    ]
-    return {**limits, NEURON_CORE: chips * max(cores)} if cores else limits
+        return any(pool.autoscaled for pool in self.job_pools)

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from blueprints.catalog import job_kinds
 from blueprints.common.jobs import Job
 from blueprints.common.queues import Queue
 from blueprints.common.volumes import Volume
-from blueprints.resolved.cluster import JOBSET, PYTORCH_JOB, VOLCANO_JOB, Pool
+from blueprints.resolved.node_group import NodeGroup
 from blueprints.validation.faults import Fault, choose_from, listed, quoted
 from blueprints.validation.names import DNS_LABEL_LIMIT, DerivedName, overlong
 
-KIND_OF = {"jobset": JOBSET, "pytorchjob": PYTORCH_JOB}
 _JOBSET_POD_SUFFIX = "-xxxxx"
 
 
@@ -18,13 +18,16 @@ class Placement(NamedTuple):
     """A job, with the node pools of its declared pool, its queue, and the volumes on offer."""
 
     job: Job
-    pools: tuple[Pool, ...]
+    pools: tuple[NodeGroup, ...]
     queue: Queue
     scheduler: str
     volumes: Mapping[str, Volume]
+    platform: str | None = None
+    preemptive: bool = False
+    """Whether the cluster has priorities or guarantees, and so may pre-empt the job."""
 
     @property
-    def pool(self) -> Pool:
+    def pool(self) -> NodeGroup:
         return self.pools[0]
 
     @property
@@ -45,10 +48,17 @@ class Placement(NamedTuple):
         return self.hosts * self.slices
 
     @property
-    def kind(self) -> str:
+    def job_kind(self) -> job_kinds.JobKind:
         if self.job.operator:
-            return KIND_OF[self.job.operator]
-        return VOLCANO_JOB if self.scheduler == "volcano" and not self.pool.slice else JOBSET
+            return job_kinds.kinds_of(self.job.operator)[0]
+        # A Volcano Job spends a restart each time that it is pre-empted.
+        if self.scheduler == "volcano" and not (self.pool.slice or self.preemptive):
+            return job_kinds.VOLCANO_JOB
+        return job_kinds.JOBSET
+
+    @property
+    def kind(self) -> str:
+        return self.job_kind.id
 
     @property
     def pins_slices(self) -> bool:
@@ -64,22 +74,21 @@ class Placement(NamedTuple):
 
     def host_name(self, index: int = 0, slice_index: int = 0) -> str:
         stem = f"{self.job.name}-{self.group(slice_index)}"
-        if self.kind != JOBSET:
+        if self.job_kind != job_kinds.JOBSET:
             return f"{stem}-{index}"
         return f"{stem}-{0 if self.pins_slices else slice_index}-{index}"
 
     def address(self, index: int = 0, slice_index: int = 0) -> str:
         """The name by which the job's other pods reach one pod."""
         host = self.host_name(index, slice_index)
-        return host if self.kind == PYTORCH_JOB else f"{host}.{self.job.name}"
+        return host if self.job_kind == job_kinds.PYTORCH_JOB else f"{host}.{self.job.name}"
 
     def faults(self) -> Iterator[Fault]:
         yield from self._size_faults()
         yield from self._mount_faults()
         last = self.host_name(self.hosts - 1, self.slices - 1)
-        pod = last + _JOBSET_POD_SUFFIX if self.kind == JOBSET else last
+        pod = last + _JOBSET_POD_SUFFIX if self.job_kind == job_kinds.JOBSET else last
         yield from overlong([DerivedName(("name",), "pod name", pod, DNS_LABEL_LIMIT)])
-        yield from self.job._faults_on(self)
 
     def _size_faults(self) -> Iterator[Fault]:
         job, pool = f"job {quoted(self.job.name)}", f"pool {quoted(self.pool.declared)}"
@@ -96,12 +105,12 @@ class Placement(NamedTuple):
             smaller = f", or set the job's {unit} to {have}" if have else ""
             cause = f"{job} needs {need} {unit}, and {pool} has at most {have}"
             yield Fault((field,), cause, f"give the pool {need} {unit}{smaller}")
-        chips, cap = self.nodes * self.pool.chips, self.queue.max_accelerators
+        chips, cap = self.nodes * self.pool.chips, self.queue.cap(self.pool.accelerator)
         if cap is not None and chips > cap:
             cause = f"{job} needs {chips} chips, and queue {quoted(self.queue.name)} allows {cap}"
             fix = f"set the queue's max_accelerators to {chips}, or make the job smaller"
             yield Fault((field,), cause, fix)
-        if self.pool.instance and self.nodes > 1 and not self.pool.efa:
+        if self.platform == "eks" and self.pool.chips and self.nodes > 1 and not self.pool.efa:
             cause = f"{job} spans {self.nodes} nodes, and {self.pool.machine_type} has no EFA"
             yield Fault((field,), cause, "set nodes to 1, or use an instance type with EFA")
 
@@ -116,13 +125,15 @@ class Placement(NamedTuple):
                 yield Fault(("mounts", name), cause, "add the queue to the volume's queues")
 
 
-def pool_size(pools: Sequence[Pool]) -> int:
+def pool_size(pools: Sequence[NodeGroup]) -> int:
     return sum(pool.most_nodes for pool in pools)
 
 
-def usable_nodes(pools: Sequence[Pool], queue: Queue) -> int:
+def usable_nodes(pools: Sequence[NodeGroup], queue: Queue) -> int:
     """The most nodes of one declared pool that a job in this queue can have."""
-    size, cap = pool_size(pools), queue.max_accelerators
+    if not queue.reaches(pools[0].declared):
+        return 0
+    size, cap = pool_size(pools), queue.cap(pools[0].accelerator)
     return size if cap is None else min(size, cap // pools[0].chips)
 
 

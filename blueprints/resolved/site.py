@@ -21,6 +21,8 @@ class SitePartition(NamedTuple):
     rdma_devices: tuple[str, ...] | None
     fabric_env: Mapping[str, str]
     default: bool
+    features: frozenset[str] | None = None
+    """What `--constraint` can ask for. None is not known."""
 
     @property
     def name(self) -> str:

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from blueprints.common.jobs import Example, Job
+from blueprints.common.jobs import Job
+from blueprints.examples.base import Example
 from blueprints.examples.slurm import KINDS, StreamingTrain
 from blueprints.resolved.placement import choose
 from blueprints.resolved.site import Allocation, Site, SitePartition, tidy

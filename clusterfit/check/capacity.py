@@ -20,7 +20,6 @@ class Capacity:
 
     def __init__(self, pod_sets: Sequence[PodSet], context: Context) -> None:
         self.pools: tuple[Pool, ...] = context.cluster.pools or ()
-        self._paused = context.cluster.paused
         needs = [_needs(pods, position) for position, pods in enumerate(pod_sets)]
         self._axes = sorted({name for need in needs for name in need})
         self._sizes = [tuple(need.get(name, 0) for name in self._axes) for need in needs]
@@ -34,7 +33,7 @@ class Capacity:
         return list(map(Demand, self._sizes, self.choices, counts))
 
     def size_of(self, pool: Pool) -> int:
-        return 0 if self._paused and pool.accelerator else pool.most_nodes
+        return pool.size.most
 
     def nodes(self, among: frozenset[int] | None = None) -> Nodes:
         pools = ((index, self.pools[index]) for index in sorted(among or self.used))

@@ -97,7 +97,7 @@ class LivePool(_Record):
             open_labels=frozenset(self.varying_labels),
             accelerator=_accelerator([name for name, count in offered.items() if count]),
             capacity=self._capacity(),
-            instance=instance_type(self.machine_type) if known else None,
+            hardware=instance_type(self.machine_type).facts if known else None,
             slice=self._slice(),
         )
 

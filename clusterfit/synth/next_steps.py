@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from blueprints.catalog.neuron_driver import mismatch
+from blueprints.eks.neuron_driver import mismatch
 from blueprints.validation.faults import quoted
 from clusterfit.sources.stacks import Stack, stack_files
 from generators.jobs.runbook import kubeconfig_command

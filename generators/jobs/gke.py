@@ -1,6 +1,7 @@
 """The jobs of a TPU cluster: for GKE, and where they can run there, Vertex AI and TPU VMs."""
 
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from blueprints.gke.blueprint import TpuBlueprint
@@ -10,11 +11,11 @@ from blueprints.resolved.placement import Placement
 from blueprints.validation.faults import choose_from, listed, quoted
 from generators.jobs.exports import tpu_vm, vertex
 from generators.jobs.exports.standalone import ExportError
-from generators.jobs.files import Bundle, Step, as_yaml, combine
-from generators.jobs.pod import Program
+from generators.jobs.files import Bundle, Step, combine
+from generators.jobs.pod import Images, Program
 from generators.jobs.programs.tpu import fuji_image
-from generators.jobs.programs.tpu import slices as gke
 from generators.jobs.programs.tpu.programs import program
+from generators.kubernetes.manifests import Manifest
 
 
 class _Target(NamedTuple):
@@ -44,11 +45,29 @@ _TARGETS = {
 }
 
 
-def bundle(blueprint: TpuBlueprint, cluster: Cluster) -> Bundle:
-    jobs = [(placement, program(blueprint, cluster, placement)) for placement in cluster.jobs]
-    on_gke = {f"{placed.job.name}.yaml": as_yaml(*gke.objects(placed, run)) for placed, run in jobs}
+def kubeconfig_command(blueprint: TpuBlueprint) -> str:
+    project = shlex.quote(blueprint.project) if blueprint.project else '"$GOOGLE_PROJECT"'
+    place = f"--location {blueprint.region} --project {project}"
+    return f"gcloud container clusters get-credentials {blueprint.name} {place}"
+
+
+def images(blueprint: TpuBlueprint, cluster: Cluster) -> Images:
+    return Images(blueprint.image_mirror, fuji_image.address(blueprint, cluster))
+
+
+def finish_pod(placement: Placement, pod: Manifest) -> None:
+    # Without this GKE adds no FUSE sidecar, and the mount fails.
+    if placement.job.mounts:
+        pod["metadata"].setdefault("annotations", {})["gke-gcsfuse/volumes"] = "true"
+
+
+def extras(
+    stack: str, blueprint: TpuBlueprint, cluster: Cluster, placements: Sequence[Placement]
+) -> Bundle:
+    sources = images(blueprint, cluster)
+    jobs = [(placement, program(placement, sources)) for placement in placements]
     elsewhere = [_elsewhere(blueprint, jobs, name) for name in _TARGETS if jobs]
-    return combine([Bundle(on_gke), fuji_image.bundle(blueprint, cluster), *elsewhere])
+    return combine([fuji_image.bundle(blueprint, cluster), *elsewhere])
 
 
 def _elsewhere(blueprint: TpuBlueprint, jobs: list[tuple[Placement, Program]], to: str) -> Bundle:
@@ -81,4 +100,4 @@ def export_job(blueprint: Blueprint, job: str, to: Literal["vertex", "tpu-vm"]) 
         cause = f"there is no job {quoted(job)}; the blueprint has: {listed(placements)}"
         raise ExportError(cause, choose_from(job, placements) if placements else "declare it")
     placement = placements[job]
-    return _TARGETS[to].write(blueprint, placement, program(blueprint, cluster, placement))
+    return _TARGETS[to].write(blueprint, placement, program(placement, images(blueprint, cluster)))

@@ -53,6 +53,21 @@ class Program(NamedTuple):
     """Whether the image is pushed again under its tag, so that a node's own copy may be stale."""
 
 
+class Run(NamedTuple):
+    """One job object's worth of work. A declared job may become several."""
+
+    placement: Placement
+    program: Program
+
+
+class Images(NamedTuple):
+    """Where the examples' images come from."""
+
+    mirror: str | None = None
+    axlearn: str | None = None
+    """The address of the AXLearn image that the stack's script builds, where it is known."""
+
+
 def example_image(job: Job, mirror: str | None) -> str:
     """Only the image that an example brings is mirrored. One that was given stays as it is."""
     brought = job.image == type(job).model_fields["image"].default

@@ -1,42 +1,34 @@
 """A stack's runbook: from preconditions to destroy, with its own names in every command."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from blueprints.catalog.neuron_driver import mismatch
-from blueprints.eks.blueprint import EksBlueprint
-from blueprints.gke.blueprint import TpuBlueprint
+from blueprints.eks.neuron_driver import mismatch
+from blueprints.kubernetes import KubernetesBlueprint
 from blueprints.resolved.cluster import Cluster
 from blueprints.resolved.placement import Placement
 from generators import overview
 from generators.jobs.files import Step, render
-from generators.jobs.kinds import KUBECTL_NAME
+from generators.jobs.platforms import PLATFORMS
 from generators.jobs.pod import JOB_LABEL
 
 
-def kubeconfig_command(blueprint: EksBlueprint | TpuBlueprint) -> str:
-    if isinstance(blueprint, EksBlueprint):
-        return f"aws eks update-kubeconfig --region {blueprint.region} --name {blueprint.name}"
-    project = shlex.quote(blueprint.project) if blueprint.project else '"$GOOGLE_PROJECT"'
-    place = f"--location {blueprint.region} --project {project}"
-    return f"gcloud container clusters get-credentials {blueprint.name} {place}"
+def kubeconfig_command(blueprint: KubernetesBlueprint) -> str:
+    return PLATFORMS[blueprint.platform].kubeconfig_command(blueprint)
 
 
 def runbook(
-    stack: str, blueprint: EksBlueprint | TpuBlueprint, cluster: Cluster, steps: Sequence[Step]
+    stack: str, blueprint: KubernetesBlueprint, cluster: Cluster, steps: Sequence[Step]
 ) -> str:
     return render(
         Path(__file__).with_name("templates") / "runbook.md.j2",
         stack=stack,
         blueprint=blueprint,
         cluster=cluster,
-        aws=isinstance(blueprint, EksBlueprint),
         tables=overview.tables(cluster),
-        sizes={pool.name: overview.size(cluster, pool) for pool in cluster.accelerator_pools},
+        sizes={pool.name: overview.size(cluster, pool) for pool in cluster.job_pools},
         bills=overview.bills(cluster),
         kubeconfig=kubeconfig_command(blueprint),
-        kubectl_name=KUBECTL_NAME,
         job_label=JOB_LABEL,
         secret_commands=_secret_commands,
         driver_mismatch=mismatch,

@@ -130,4 +130,4 @@ def test_the_names_in_ones_own_module_are_not_judged():
 def test_the_repository_stays_when_the_job_names_the_pushed_image():
     built = blueprint("p5.48xlarge", AxlearnFuji(image="example.com/lab-axlearn:1"))
     assert image_repository(built.resolve()) == "lab-axlearn"
-    assert image_repository(blueprint("p5.48xlarge", LlamaFsdp()).resolve()) is None
+    assert image_repository(blueprint("p5.48xlarge", LlamaFsdp()).resolve()) == "lab-axlearn"

@@ -1,7 +1,7 @@
 import pytest
 
 from blueprints import Ec2Pool, TpuBlueprint, TpuPool, TrainiumBlueprint
-from blueprints.catalog.prices import hourly_price
+from blueprints.resolved.prices import hourly_price
 
 
 def trainium(instance_type="trn1.32xlarge", **fields):

@@ -2,6 +2,7 @@ import pytest
 
 from blueprints import Ec2Pool, Existing, FsxScratch, Job, P5Blueprint, Queue
 from blueprints.catalog.quantities import amount, quantity
+from blueprints.examples.fuji import image_repository
 from blueprints.resolved.cluster import JOBSET, VOLCANO_JOB, Claim
 
 JOB = Job(name="train", image="example.com/train:1", command="python train.py", nodes=2)
@@ -32,8 +33,20 @@ def test_examples_go_to_the_largest_queue_and_stay_within_its_cap():
     assert max(placed.nodes for placed in jobs) == 2
 
 
-def test_pausing_changes_only_the_flag():
-    assert resolved(paused=True)._replace(paused=False) == resolved()
+def test_pausing_empties_every_pool_but_the_system_pool_and_keeps_the_examples():
+    paused = resolved(paused=True)
+    assert {pool.name: pool.size for pool in paused.pools} == {"h100": (0, 0), "system": (2, 2)}
+    assert [placed.job for placed in paused.jobs] == [placed.job for placed in resolved().jobs]
+
+
+@pytest.mark.parametrize("scheduler", ["volcano", "kueue"])
+def test_what_is_installed_does_not_depend_on_which_examples_fit(scheduler):
+    empty = Ec2Pool(name="h100", instance_type="p5.48xlarge", zone="use2-az1", nodes=0)
+    full, emptied = resolved(scheduler=scheduler), resolved(scheduler=scheduler, pools=[empty])
+    assert full.jobs
+    assert not emptied.jobs
+    assert emptied.operators == full.operators == ("jobset", "pytorchjob")
+    assert image_repository(emptied) == image_repository(resolved(jobs=[JOB])) == "lab-axlearn"
 
 
 def test_claims_reach_only_the_volumes_queues():

@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from blueprints.common.jobs import Example
 from blueprints.eks.blueprint import EksBlueprint
+from blueprints.examples.base import Example
 from blueprints.examples.fuji import UNBUILT_IMAGE
 from blueprints.resolved.placement import Placement
 from generators.jobs.files import Bundle, Step, as_yaml

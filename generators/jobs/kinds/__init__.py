@@ -3,17 +3,19 @@
 from blueprints.catalog.tpu import NODE_POOL_LABEL
 from blueprints.resolved.cluster import EXCLUSIVE_ANNOTATION, JOBSET, PYTORCH_JOB, VOLCANO_JOB
 from blueprints.resolved.placement import Placement
+from generators.jobs.platforms import PLATFORMS
 from generators.jobs.pod import Program, files_name, pod_template
 from generators.kubernetes.manifests import Manifest, manifest
 from generators.kubernetes.schedulers import scheduler_named
-
-KUBECTL_NAME = {VOLCANO_JOB: "vcjob", JOBSET: "jobset", PYTORCH_JOB: "pytorchjob"}
 
 
 def job_objects(placement: Placement, program: Program) -> list[Manifest]:
     """Everything that `kubectl apply` needs for one job, the job itself last."""
     groups = placement.slices if placement.pins_slices else 1
     pods = [pod_template(placement, program, index) for index in range(groups)]
+    if placement.platform in PLATFORMS:
+        for pod in pods:
+            PLATFORMS[placement.platform].finish_pod(placement, pod)
     build = {VOLCANO_JOB: _volcano_job, JOBSET: _jobset, PYTORCH_JOB: _pytorch_job}[placement.kind]
     objects = scheduler_named(placement.scheduler).submit(placement, build(placement, pods), pods)
     if not program.files:
@@ -59,6 +61,7 @@ def _jobset(placement: Placement, pods: list[Manifest]) -> Manifest:
     ]
     restarts = {"maxRestarts": placement.job.max_restarts}
     job = _job(placement, "v1alpha2", {"failurePolicy": restarts, "replicatedJobs": groups})
+    _restart_freely_when_preempted(job["spec"])
     if placement.pool.slice and placement.hosts > 1 and not placement.pins_slices:
         one_pool_each = {EXCLUSIVE_ANNOTATION: NODE_POOL_LABEL}
         job["metadata"]["annotations"] = one_pool_each
@@ -78,3 +81,18 @@ def _pytorch_job(placement: Placement, pods: list[Manifest]) -> Manifest:
         "pytorchReplicaSpecs": {"Worker": workers},
     }
     return _job(placement, "v1", spec)
+
+
+def _restart_freely_when_preempted(jobset: Manifest) -> None:
+    """Keeps `max_restarts` for the program's own failures."""
+    disrupted = {"type": "DisruptionTarget", "status": "True"}
+    for group in jobset["replicatedJobs"]:
+        rule = {"action": "FailJob", "onPodConditions": [disrupted]}
+        group["template"]["spec"]["podFailurePolicy"] = {"rules": [rule]}
+    jobset["failurePolicy"]["rules"] = [
+        {
+            "name": "preempted",
+            "action": "RestartJobSetAndIgnoreMaxRestarts",
+            "onJobFailureReasons": ["PodFailurePolicy"],
+        }
+    ]

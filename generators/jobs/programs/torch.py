@@ -19,14 +19,16 @@ EXAMPLE_CACHES = {
 
 
 def processes(pool: Pool) -> int:
-    """One for each NeuronCore or GPU of a node."""
-    return pool.allocatable.get(NEURON_CORE, pool.chips)
+    """One for each NeuronCore or GPU of a node, and one where there is neither."""
+    return pool.allocatable.get(NEURON_CORE, pool.chips) or 1
 
 
 def fabric_env(pool: Pool) -> dict[str, str]:
     """Neuron's guide asks for these. NCCL's plugin has found EFA unaided since version 1.7."""
     if pool.accelerator == NEURON and pool.efa:
-        return {"FI_PROVIDER": "efa", "FI_EFA_USE_DEVICE_RDMA": "1"}
+        # A pod's address is a /32, so before Neuron 2.33 the collectives find no interface in the
+        # subnet of the first node's address unless they are told one.
+        return {"FI_PROVIDER": "efa", "FI_EFA_USE_DEVICE_RDMA": "1", "CCOM_SOCKET_IFNAME": "eth0"}
     return {}
 
 

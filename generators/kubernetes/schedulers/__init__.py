@@ -2,18 +2,17 @@
 
 from typing import Protocol
 
+from blueprints.catalog.add_ons import AddOn
 from blueprints.resolved.cluster import Cluster
 from blueprints.resolved.placement import Placement
-from generators.kubernetes.charts import Chart
 from generators.kubernetes.manifests import Manifest
 from generators.kubernetes.schedulers import kueue, volcano
 
 
 class Scheduler(Protocol):
-    CHART: Chart
+    CHART: AddOn
     PROBE: Manifest
     """An object that passes a dry run only once the scheduler's webhook answers."""
-    PYTORCH_OPERATOR_FLAGS: list[str]
 
     def chart_values(self, cluster: Cluster, image_mirror: str | None) -> Manifest: ...
 

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Sequence
 
+from blueprints.catalog import add_ons
 from blueprints.catalog.quantities import quantity
 from blueprints.catalog.tpu import ACCELERATOR_LABEL, TOPOLOGY_LABEL
-from blueprints.common.queues import NAMESPACE_OF
 from blueprints.resolved.cluster import (
     INSTANCE_TYPE_LABEL,
     KUEUE_LABEL,
@@ -17,16 +17,12 @@ from blueprints.resolved.cluster import (
 )
 from blueprints.resolved.placement import Placement
 from generators.images import mirrored
-from generators.kubernetes.charts import Chart
 from generators.kubernetes.manifests import ON_SYSTEM_POOL, Manifest, manifest
 
 _API = "kueue.x-k8s.io/v1beta2"
 
-CHART = Chart(
-    "kueue", "oci://registry.k8s.io/kueue/charts", "kueue", "0.19.2", NAMESPACE_OF["kueue"]
-)
+CHART = add_ons.KUEUE
 PROBE = manifest(_API, "ResourceFlavor", "clusterfit.probe")
-PYTORCH_OPERATOR_FLAGS: list[str] = []
 
 # The chart takes its configuration whole, and its own leaves PyTorchJob out. Kueue passes over a
 # framework whose operator is not installed.

@@ -2,26 +2,18 @@
 
 import json
 
+from blueprints.catalog import add_ons
 from blueprints.catalog.quantities import amount, quantity
-from blueprints.common.queues import NAMESPACE_OF
-from blueprints.kubernetes import VOLCANO_DEFAULT_QUEUE
 from blueprints.resolved.cluster import GROUP_ANNOTATION, JOBSET, PYTORCH_JOB, Cluster, ClusterQueue
 from blueprints.resolved.placement import Placement
+from blueprints.resolved.queues import VOLCANO_DEFAULT_QUEUE
 from generators.images import mirrored
-from generators.kubernetes.charts import Chart
 from generators.kubernetes.manifests import ON_SYSTEM_POOL, Manifest, manifest
 
 _API = "scheduling.volcano.sh/v1beta1"
 
-CHART = Chart(
-    "volcano",
-    "https://volcano-sh.github.io/helm-charts",
-    "volcano",
-    "1.15.1",
-    NAMESPACE_OF["volcano"],
-)
+CHART = add_ons.VOLCANO
 PROBE = manifest(_API, "Queue", "clusterfit.probe", spec={"weight": 1})
-PYTORCH_OPERATOR_FLAGS = ["--gang-scheduler-name=volcano"]
 
 # Volcano's default leaves nodes idle in two ways. Its `enqueue` action holds a job's pods back by
 # the totals of all pools, which hides them from an idle pool and from an autoscaler. And

@@ -7,9 +7,11 @@ and its kinds at plan time, which rules out a single apply.
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from blueprints.catalog.add_ons import ADD_ONS, AddOn
+from blueprints.common.charts import Chart
 from blueprints.kubernetes import KubernetesBlueprint
 from blueprints.resolved.cluster import Cluster
-from generators.kubernetes.charts import Chart
+from generators.kubernetes.add_ons import OPERATORS
 from generators.kubernetes.manifests import Manifest
 from generators.kubernetes.schedulers import scheduler_named
 from generators.kubernetes.tenants import Source, Subject, claim_objects, namespace_objects
@@ -55,21 +57,21 @@ class InClusterResources:
 
     def chart(
         self,
-        chart: Chart,
+        add_on: AddOn,
         values: Mapping[str, object],
         after: Iterable[AnyBlock] = (),
         wait: bool = True,
     ) -> Resource:
         """An upstream chart, from the mirror if there is one, with the user's values last."""
-        theirs = self._blueprint.helm_values.get(chart.release)
+        theirs = self._blueprint.helm_values.get(add_on.name)
         return self._release(
-            chart.release,
+            add_on.name,
             after,
-            repository=self._blueprint.chart_mirror or chart.repository,
-            chart=chart.name,
-            version=chart.version,
-            namespace=chart.namespace,
-            create_namespace=chart.namespace != "kube-system",
+            repository=self._blueprint.chart_mirror or add_on.repository,
+            chart=add_on.chart,
+            version=add_on.version,
+            namespace=add_on.namespace,
+            create_namespace=add_on.namespace != "kube-system",
             values=[jsonencode(layer) for layer in (values, theirs) if layer],
             wait=wait,
         )
@@ -97,14 +99,24 @@ class InClusterResources:
 
         `members` is keyed by namespace. `drivers` are what the claims need in order to mount.
         """
+        self._ready += self._own_charts("before-scheduler", [])
         controllers = self._controllers()
         tenants = namespace_objects(self._blueprint, members)
         namespaces = self.objects("namespaces", tenants, controllers)
         queues = scheduler_named(self._cluster.scheduler).queue_objects(self._cluster)
         # Waiting makes a destroy keep the scheduler until it has let its queues go.
         self.objects("queues", queues, [namespaces], wait=True)
+        for name in self._cluster.operators:
+            if make := OPERATORS[name].objects:
+                self.objects(f"{name}-objects", make(self._cluster), controllers)
         for source in volumes:
             self._claims(source, [namespaces, *drivers])
+        self._own_charts("last", list(self.releases.values()))
+
+    @property
+    def ready(self) -> list[Resource]:
+        """What to wait for before using the cluster: every release."""
+        return list(self.releases.values())
 
     def _claims(self, source: Source, after: list[AnyBlock]) -> None:
         """Kubernetes lets neither a volume's source nor a claim's mode change, so a change of
@@ -123,7 +135,7 @@ class InClusterResources:
             installed = self._operators([])
             return [*installed, self._scheduler([*installed, *self.releases.values()])]
         answering = self._scheduler([])
-        return [answering, *self._operators([self.releases[scheduler.CHART.release]])]
+        return [answering, *self._operators([self.releases[scheduler.CHART.name]])]
 
     def _scheduler(self, after: list[Resource]) -> Resource:
         """The scheduler's release, and a step that ends once its webhook answers. Volcano's has
@@ -134,28 +146,49 @@ class InClusterResources:
         probe = {"PROBE": jsonencode(scheduler.PROBE)}
         return self._resources.add(
             "terraform_data",
-            f"{scheduler.CHART.release}_webhook",
+            f"{scheduler.CHART.name}_webhook",
             triggers_replace=[release["version"], release["values"], self._connection.host],
             provisioner=[step(AWAIT_WEBHOOK, self._connection.kubeconfig(), probe)],
         )
 
     def _operators(self, after: list[Resource]) -> list[Resource]:
-        wanted = self._blueprint.installed_operators(self._cluster.jobs)
-        mirror = self._blueprint.image_mirror
-        installed = []
-        if "jobset" in wanted:
-            values = operators.jobset_values(mirror)
-            installed.append(self.chart(operators.JOBSET_CHART, values, after))
-        if "pytorchjob" in wanted:
-            flags = scheduler_named(self._cluster.scheduler).PYTORCH_OPERATOR_FLAGS
-            kustomization = operators.pytorch_kustomization(flags, mirror)
-            kustomization |= self._blueprint.helm_values.get("pytorchjob", {})
-            installed.append(
-                operators.pytorch_operator(
-                    self._resources, self._connection, kustomization, [*self._ready, *after]
-                )
-            )
-        return installed
+        installed: dict[str, Resource] = {}
+        for name in self._cluster.operators:
+            add_on = ADD_ONS[name]
+            needed = [installed[other] for other in add_on.needs]
+            installed[name] = self._operator(add_on, [*after, *needed])
+        return list(installed.values())
+
+    def _operator(self, add_on: AddOn, after: list[Resource]) -> Resource:
+        operator = OPERATORS[add_on.name]
+        settings = operator.settings(self._cluster, self._blueprint.image_mirror)
+        if add_on.chart:
+            return self.chart(add_on, settings, after)
+        theirs = self._blueprint.helm_values.get(add_on.name, {})
+        kustomization = {**operators.with_text_patches(settings), **theirs}
+        before = [*self._ready, *after]
+        return operators.apply_kustomization(
+            self._resources, self._connection, add_on, operator, kustomization, before
+        )
+
+    def _own_charts(self, stage: str, after: Sequence[AnyBlock]) -> list[Resource]:
+        charts = [chart for chart in self._blueprint.charts if chart.stage == stage]
+        return [self._own_chart(chart, after) for chart in charts]
+
+    def _own_chart(self, chart: Chart, after: Sequence[AnyBlock]) -> Resource:
+        earlier = [self.releases[f"chart-{name}"] for name in chart.after]
+        return self._release(
+            f"chart-{chart.name}",
+            [*after, *earlier],
+            name=chart.name,
+            repository=chart.repository,
+            chart=chart.chart or chart.name,
+            version=chart.version,
+            namespace=chart.release_namespace,
+            create_namespace=True,
+            values=[jsonencode(chart.values)] if chart.values else [],
+            wait=True,
+        )
 
     def _release(self, key: str, after: Iterable[AnyBlock], /, **attributes: object) -> Resource:
         defaults = {"name": key, "timeout": _TIMEOUT_SECONDS, "max_history": 10}

@@ -1,79 +1,50 @@
-"""The operators of further job kinds: JobSet, and Kubeflow's for PyTorchJob."""
+"""Operators that have no chart: `kubectl` builds and applies their pinned release."""
 
 from collections.abc import Iterable
 
-from blueprints.common.queues import NAMESPACE_OF
-from generators.images import mirrored
-from generators.kubernetes.charts import Chart
-from generators.kubernetes.manifests import ON_SYSTEM_POOL, Manifest, manifest
+from blueprints.catalog.add_ons import AddOn
+from generators.kubernetes.add_ons.operator import Operator
+from generators.kubernetes.manifests import Manifest
 from generators.terraform.core.expressions import Expr, jsonencode
 from generators.terraform.core.kubectl import Connection, step
 from generators.terraform.core.resources import AnyBlock, Resource, Resources
 
-JOBSET_CHART = Chart(
-    "jobset", "oci://registry.k8s.io/jobset/charts", "jobset", "0.12.0", NAMESPACE_OF["jobset"]
-)
-PYTORCH_OPERATOR_SOURCE = (
-    "https://github.com/kubeflow/trainer.git//manifests/overlays/standalone?ref=v1.9.4"
-)
-_PYTORCH_OPERATOR_IMAGE = "ghcr.io/kubeflow/training-v1/training-operator"
-_DEPLOYMENT = f"--namespace {NAMESPACE_OF['pytorchjob']} deployment/training-operator"
-
-_INSTALL = f"""\
+_INSTALL = """\
 mkdir "$work/operator"
 printf '%s' "$KUSTOMIZATION" >"$work/operator/kustomization.yaml"
 kubectl apply --server-side --force-conflicts --kustomize "$work/operator"
-kubectl rollout status --timeout=10m {_DEPLOYMENT}
+kubectl rollout status --timeout=10m {deployment}
 """
-# The kinds stay, as they do when Helm removes a chart: deleting one would delete its jobs.
-_REMOVE = f"""\
-kubectl delete --ignore-not-found --request-timeout=30s \\
-  validatingwebhookconfiguration/validator.training-operator.kubeflow.org
-kubectl delete --ignore-not-found --request-timeout=30s {_DEPLOYMENT}
-"""
+_DELETE = "kubectl delete --ignore-not-found --request-timeout=30s"
 
 
-def jobset_values(image_mirror: str | None) -> Manifest:
-    image = {
-        "repository": mirrored("registry.k8s.io/jobset/jobset", image_mirror),
-        "tag": f"v{JOBSET_CHART.version}",
-        "pullPolicy": "IfNotPresent",
-    }
-    return {"image": image, "controller": {"nodeSelector": ON_SYSTEM_POOL}}
+def with_text_patches(kustomization: Manifest) -> Manifest:
+    """Kustomize takes each patch as text."""
+    patches = [{"patch": jsonencode(each["patch"])} for each in kustomization["patches"]]
+    return {**kustomization, "patches": patches}
 
 
-def pytorch_operator(
+def apply_kustomization(
     resources: Resources,
     connection: Connection,
+    add_on: AddOn,
+    operator: Operator,
     kustomization: Manifest,
     after: Iterable[AnyBlock],
 ) -> Resource:
-    """Kubeflow ships no chart for this operator, so `kubectl` builds its pinned release."""
-    text = jsonencode(kustomization)
-    kubeconfig = Expr("self.input")
+    deployment = f"--namespace {add_on.namespace} deployment/{operator.deployment}"
+    # The kinds stay, as they do when Helm removes a chart: deleting one would delete its jobs.
+    removal = "".join(f"{_DELETE} \\\n  {webhook}\n" for webhook in operator.webhooks)
+    removal += f"{_DELETE} {deployment}\n"
+    text, kubeconfig = jsonencode(kustomization), Expr("self.input")
     return resources.add(
         "terraform_data",
-        "pytorchjob",
+        add_on.name,
         after=after,
         input=connection.kubeconfig(),
         triggers_replace=[text, connection.host],
         provisioner=[
-            step(_INSTALL, kubeconfig, {"KUSTOMIZATION": text}),
-            step(_REMOVE, kubeconfig, {}, when="destroy"),
+            step(_INSTALL.format(deployment=deployment), kubeconfig, {"KUSTOMIZATION": text}),
+            step(removal, kubeconfig, {}, when="destroy"),
         ],
     )
-
-
-def pytorch_kustomization(flags: list[str], image_mirror: str | None) -> Manifest:
-    container = {"name": "training-operator", "args": ["--enable-scheme=pytorchjob", *flags]}
-    pod = {"nodeSelector": ON_SYSTEM_POOL, "containers": [container]}
-    namespace = NAMESPACE_OF["pytorchjob"]
-    patch = manifest(
-        "apps/v1", "Deployment", "training-operator", namespace, spec={"template": {"spec": pod}}
-    )
-    image = mirrored(_PYTORCH_OPERATOR_IMAGE, image_mirror)
-    return {
-        "resources": [PYTORCH_OPERATOR_SOURCE],
-        "images": [{"name": _PYTORCH_OPERATOR_IMAGE, "newName": image}],
-        "patches": [{"patch": jsonencode(patch)}],
-    }

@@ -1,19 +1,16 @@
 """Cluster Autoscaler, and what it must be told to wake a pool that has no node to look at."""
 
+from blueprints.catalog import ec2_add_ons
 from blueprints.catalog.quantities import CPU, MEMORY, PODS, quantity
 from blueprints.eks.blueprint import EksBlueprint
 from blueprints.resolved.cluster import Pool
 from generators.images import mirrored
-from generators.kubernetes.charts import Chart
 from generators.kubernetes.manifests import ON_SYSTEM_POOL
 from generators.terraform.core.expressions import Expr
 from generators.terraform.core.in_cluster import InClusterResources
 from generators.terraform.core.resources import Resource, Resources
 from generators.terraform.eks.iam import Iam, Statement
 
-CHART = Chart(
-    "autoscaler", "https://kubernetes.github.io/autoscaler", "cluster-autoscaler", "9.59.0"
-)
 _IMAGE = "registry.k8s.io/autoscaling/cluster-autoscaler"
 _ACCOUNT = "cluster-autoscaler"
 # EKS puts the usual discovery tags on every group, the fixed ones too.
@@ -60,7 +57,9 @@ def install(
         # These machines can take longer to join than the 15 minutes that it waits by default.
         "extraArgs": {"max-node-provision-time": "30m"},
     }
-    return side.chart(CHART, values, [iam.pod_role("autoscaler", cluster, _ACCOUNT, statements)])
+    return side.chart(
+        ec2_add_ons.AUTOSCALER, values, [iam.pod_role("autoscaler", cluster, _ACCOUNT, statements)]
+    )
 
 
 def describe_pool(

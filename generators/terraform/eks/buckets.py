@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from blueprints.catalog import ec2_add_ons
 from blueprints.common.volumes import S3Volume
-from generators.kubernetes.charts import Chart
 from generators.kubernetes.manifests import ON_SYSTEM_POOL
 from generators.kubernetes.tenants import Source
 from generators.terraform.core.expressions import join
@@ -12,12 +12,6 @@ from generators.terraform.core.resources import Resource, Resources
 from generators.terraform.eks.csi import driver_images
 from generators.terraform.eks.iam import Iam, Statement
 
-CHART = Chart(
-    "s3",
-    "https://awslabs.github.io/mountpoint-s3-csi-driver",
-    "aws-mountpoint-s3-csi-driver",
-    "2.7.0",
-)
 _IMAGE = "public.ecr.aws/mountpoint-s3-csi-driver/aws-mountpoint-s3-csi-driver"
 _ACCOUNT = "s3-csi-driver-sa"
 _WRITE = ("s3:PutObject", "s3:AbortMultipartUpload", "s3:DeleteObject")
@@ -36,7 +30,7 @@ def install_driver(
         "node": {"serviceAccount": {"name": _ACCOUNT}},
         "controller": {"nodeSelector": ON_SYSTEM_POOL},
     }
-    return side.chart(CHART, values, [identity], wait=False)
+    return side.chart(ec2_add_ons.S3, values, [identity], wait=False)
 
 
 def source(resources: Resources, volume: S3Volume) -> Source:

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
+from blueprints.catalog import ec2_add_ons
 from blueprints.common.volumes import FsxScratch, FsxVolume, Volume
 from blueprints.eks.blueprint import EksBlueprint
-from generators.kubernetes.charts import Chart
 from generators.kubernetes.tenants import Source
 from generators.terraform.core.engine import library_of
 from generators.terraform.core.expressions import Expr, attribute, code
@@ -13,9 +13,6 @@ from generators.terraform.core.resources import DataSource, Resource, Resources
 from generators.terraform.eks.csi import driver_images
 from generators.terraform.eks.network import Network
 
-CHART = Chart(
-    "fsx", "https://kubernetes-sigs.github.io/aws-fsx-csi-driver", "aws-fsx-csi-driver", "1.17.0"
-)
 _IMAGE = "public.ecr.aws/fsx-csi-driver/aws-fsx-csi-driver"
 _EXTERNAL_PROVIDER = {"source": "hashicorp/external", "version": "~> 2.3"}
 _PORTS = ((988, 988), (1018, 1023))
@@ -29,7 +26,7 @@ def install_driver(side: InClusterResources, mirror: str | None) -> Resource:
     # The controller only makes and deletes file systems. Without it, no pod needs a right to.
     controller = {"replicaCount": 0, "podDisruptionBudget": {"enabled": False}}
     values = {**driver_images(_IMAGE, mirror), "controller": controller}
-    return side.chart(CHART, values, wait=False)
+    return side.chart(ec2_add_ons.FSX, values, wait=False)
 
 
 class Lustre:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from constructs import Construct
 
-from blueprints.common.queues import NAMESPACE_OF
+from blueprints.catalog import add_ons
 from blueprints.examples.fuji import image_repository
 from blueprints.gke.blueprint import TpuBlueprint
 from blueprints.resolved.cluster import Cluster
@@ -104,7 +104,7 @@ def _install(
     )
     side = InClusterResources(resources, blueprint, facts, connection, [system_pool])
     if blueprint.scheduler == "volcano":
-        side.require(side.objects("priorities", _critical_pod_quota(NAMESPACE_OF["volcano"])))
+        side.require(side.objects("priorities", _critical_pod_quota(add_ons.VOLCANO.namespace)))
     if blueprint.admins:
         side.objects("admins", [access.admin_binding(blueprint)])
     access.grant_people(resources, blueprint, cluster)

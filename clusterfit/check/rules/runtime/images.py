@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from blueprints.catalog.neuron_driver import mismatch, neuron_sdk
 from blueprints.catalog.quantities import GPU, TPU
+from blueprints.eks.neuron_driver import mismatch, neuron_sdk
 from clusterfit.check.context import Context
 from clusterfit.check.rules.runtime.hardware import pools_of
 from clusterfit.findings import Result, Rule, Unchecked

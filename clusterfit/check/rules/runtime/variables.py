@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from blueprints.catalog.neuron_driver import neuron_sdk
 from blueprints.catalog.quantities import EFA, NEURON, NEURON_CORE, TPU
+from blueprints.eks.neuron_driver import neuron_sdk
 from clusterfit.check.context import Context
 from clusterfit.findings import Result, Rule
 from clusterfit.kubernetes.workload import Workload

@@ -36,7 +36,7 @@ def program(placement: Placement, job: AxlearnFuji) -> Program:
 
 def image_bundle(blueprint: EksBlueprint, cluster: Cluster) -> Bundle:
     repository = image_repository(cluster)
-    if not repository:
+    if not any(isinstance(placement.job, AxlearnFuji) for placement in cluster.jobs):
         return Bundle({})
     script = render(
         Path(__file__).parent / "templates" / "image.sh.j2",

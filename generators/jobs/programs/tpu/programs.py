@@ -2,15 +2,14 @@
 
 from pathlib import Path
 
-from blueprints.common.jobs import Example
+from blueprints.examples.base import Example
 from blueprints.examples.fuji import AxlearnFuji
 from blueprints.examples.tpu import JaxMultislice, JaxSmoke, TorchXlaTrain
-from blueprints.gke.blueprint import TpuBlueprint
-from blueprints.resolved.cluster import Cluster, Slice
+from blueprints.resolved.cluster import Slice
 from blueprints.resolved.placement import Placement
-from generators.jobs.pod import FILES_PATH, STREAMING_CACHE, Program, example_image
+from generators.jobs.pod import FILES_PATH, STREAMING_CACHE, Images, Program, Run, example_image
 from generators.jobs.programs import fuji
-from generators.jobs.programs.tpu import fuji_image
+from generators.jobs.programs.tpu import slices
 
 _PAYLOAD = Path(__file__).parent / "payload"
 _TORCH_XLA = {"PJRT_DEVICE": "TPU"}
@@ -28,7 +27,11 @@ def api_name(shape: Slice) -> str:
     return shape.name.replace("v5e", "v5litepod")
 
 
-def program(blueprint: TpuBlueprint, cluster: Cluster, placement: Placement) -> Program:
+def runs(placement: Placement, images: Images) -> list[Run]:
+    return [Run(placement, slices.in_a_jobset(placement, program(placement, images)))]
+
+
+def program(placement: Placement, images: Images) -> Program:
     job = placement.job
     if not isinstance(job, Example):
         return Program(job.image, job.command, {**_TORCH_XLA, **STREAMING_CACHE})
@@ -36,8 +39,8 @@ def program(blueprint: TpuBlueprint, cluster: Cluster, placement: Placement) -> 
     command = ["python3", f"{FILES_PATH}/{script.name}", *arguments]
     files = {script.name: script.read_text(encoding="utf-8")}
     if isinstance(job, AxlearnFuji) and job.builds_image:
-        return Program(fuji_image.address(blueprint, cluster), command, env, files, moving_tag=True)
-    return Program(example_image(job, blueprint.image_mirror), command, env, files)
+        return Program(images.axlearn or job.image, command, env, files, moving_tag=True)
+    return Program(example_image(job, images.mirror), command, env, files)
 
 
 def _example(placement: Placement) -> tuple[Path, list[str], dict[str, str]]:

@@ -1,24 +1,11 @@
-"""A TPU job as a JobSet on GKE."""
+"""What the pods of a TPU job on Kubernetes are told about the other slices."""
 
 from blueprints.resolved.placement import Placement
-from generators.jobs.kinds import job_objects
 from generators.jobs.pod import Program, SliceIndex, Value
-from generators.kubernetes.manifests import Manifest
-
-# Without this GKE adds no FUSE sidecar, and the mount fails.
-_MOUNTS_BUCKETS = {"gke-gcsfuse/volumes": "true"}
 
 
-def objects(placement: Placement, program: Program) -> list[Manifest]:
-    job = placement.job
-    program = program._replace(
-        env={**program.env, **_across_slices(placement)},
-        annotations=_MOUNTS_BUCKETS if job.mounts else {},
-    )
-    manifests = job_objects(placement, program)
-    if job.max_restarts and placement.pool.capacity == "spot":
-        _restart_freely_when_preempted(manifests[-1]["spec"])
-    return manifests
+def in_a_jobset(placement: Placement, program: Program) -> Program:
+    return program._replace(env={**program.env, **_across_slices(placement)})
 
 
 def _across_slices(placement: Placement) -> dict[str, Value]:
@@ -31,18 +18,3 @@ def _across_slices(placement: Placement) -> dict[str, Value]:
         "MEGASCALE_SLICE_ID": SliceIndex(),
         "MEGASCALE_COORDINATOR_ADDRESS": placement.address(),
     }
-
-
-def _restart_freely_when_preempted(jobset: Manifest) -> None:
-    """Keeps `max_restarts` for the program's own failures."""
-    disrupted = {"type": "DisruptionTarget", "status": "True"}
-    for group in jobset["replicatedJobs"]:
-        rule = {"action": "FailJob", "onPodConditions": [disrupted]}
-        group["template"]["spec"]["podFailurePolicy"] = {"rules": [rule]}
-    jobset["failurePolicy"]["rules"] = [
-        {
-            "name": "preempted",
-            "action": "RestartJobSetAndIgnoreMaxRestarts",
-            "onJobFailureReasons": ["PodFailurePolicy"],
-        }
-    ]

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from blueprints.catalog.neuron_driver import DEFAULT_AMI_RELEASE
+from blueprints.eks.neuron_driver import DEFAULT_AMI_RELEASE
 from tests.clusterfit.check.runtime.jobs import TRN1, expect, jobset, pod
 from tests.rig.aws_stacks import cluster_of, pool, synthesized
 from tests.rig.cli import clusterfit

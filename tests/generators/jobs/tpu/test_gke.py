@@ -132,14 +132,14 @@ def test_one_slice_gets_no_multislice_variables():
     assert not [name for name in variables(container) if "MEGASCALE" in name]
 
 
-@pytest.mark.parametrize(("capacity", "free"), [("spot", True), ("on-demand", False)])
-def test_a_preemption_does_not_use_up_the_restarts(capacity, free):
+@pytest.mark.parametrize("capacity", ["spot", "on-demand"])
+def test_a_preemption_does_not_use_up_the_restarts(capacity):
     spec = objects(blueprint(pool={**TWO_SLICES, "capacity": capacity}), "jax-multislice")[-1][
         "spec"
     ]
     assert spec["failurePolicy"]["maxRestarts"] == 10
-    assert ("RestartJobSetAndIgnoreMaxRestarts" in str(spec["failurePolicy"])) == free
-    assert ["DisruptionTarget" in str(group) for group in spec["replicatedJobs"]] == [free, free]
+    assert "RestartJobSetAndIgnoreMaxRestarts" in str(spec["failurePolicy"])
+    assert ["DisruptionTarget" in str(group) for group in spec["replicatedJobs"]] == [True, True]
 
 
 def test_a_job_that_mounts_a_bucket_asks_for_the_sidecar():

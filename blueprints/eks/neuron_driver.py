@@ -56,14 +56,14 @@ def neuron_sdk(image: str) -> tuple[int, int] | None:
 
 def mismatch(image: str, pool: Pool) -> Mismatch | None:
     """None also where the tag shows no release, or the pool's AMI is not known."""
-    if pool.neuron_ami is None or (shown := neuron_sdk(image)) is None:
+    if pool.node_image is None or (shown := neuron_sdk(image)) is None:
         return None
-    runtime, date = shown[1], pool.neuron_ami.rpartition("-")[2]
-    known = pool.neuron_ami != NEWEST and date < _KNOWN_UNTIL
+    runtime, date = shown[1], pool.node_image.rpartition("-")[2]
+    known = pool.node_image != NEWEST and date < _KNOWN_UNTIL
     drivers = (sdk for sdk, first in _FIRST_AMI.items() if first <= date or not known)
     driver = max(drivers, default=min(_FIRST_AMI))
     both = f"the image's tag shows Neuron 2.{runtime}, and the AMI of pool {pool.name} "
-    both += f"({pool.neuron_ami}) has the driver of Neuron 2.{driver}{'' if known else ' or later'}"
+    both += f"({pool.node_image}) has the driver of Neuron 2.{driver}{'' if known else ' or later'}"
     if runtime < 31 <= driver:
         cause = f"{both}; that of 2.31 refuses every older runtime"
         older = f"give the nodes an ami_release from before {_FIRST_AMI[31]}"

@@ -1,0 +1,40 @@
+"""The charts that only an EKS stack installs."""
+
+from blueprints.catalog.add_ons import AddOn
+
+NEURON = AddOn(
+    "neuron", "oci://public.ecr.aws/neuron", "neuron-helm-chart", "1.9.0", daemon_requests=(0, 0)
+)
+NVIDIA = AddOn(
+    "nvidia",
+    "https://nvidia.github.io/k8s-device-plugin",
+    "nvidia-device-plugin",
+    "0.20.0",
+    daemon_requests=(0, 0),
+)
+EFA = AddOn(
+    "efa",
+    "https://aws.github.io/eks-charts",
+    "aws-efa-k8s-device-plugin",
+    "v0.5.30",
+    daemon_requests=(10, 20),
+)
+AUTOSCALER = AddOn(
+    "autoscaler", "https://kubernetes.github.io/autoscaler", "cluster-autoscaler", "9.59.0"
+)
+FSX = AddOn(
+    "fsx",
+    "https://kubernetes-sigs.github.io/aws-fsx-csi-driver",
+    "aws-fsx-csi-driver",
+    "1.17.0",
+    daemon_requests=(30, 104),
+)
+S3 = AddOn(
+    "s3",
+    "https://awslabs.github.io/mountpoint-s3-csi-driver",
+    "aws-mountpoint-s3-csi-driver",
+    "2.7.0",
+    daemon_requests=(30, 120),
+)
+
+ADD_ONS = {add_on.name: add_on for add_on in (NEURON, NVIDIA, EFA, AUTOSCALER, FSX, S3)}

@@ -1,0 +1,99 @@
+"""The custom kinds of job. Members' rights, queueing and repairs all derive from this table."""
+
+from typing import NamedTuple
+
+from blueprints.catalog import add_ons
+
+
+class JobKind(NamedTuple):
+    group: str
+    kind: str
+    version: str
+    plural: str
+    add_on: str | None
+    """The add-on that serves it. None where a stack cannot install one."""
+    kueue_framework: str | None = None
+    """Its name among Kueue's integrations."""
+
+    @property
+    def id(self) -> str:
+        """How `Cluster.kinds` writes it."""
+        return f"{self.group}/{self.kind}"
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}"
+
+    @property
+    def kubectl_name(self) -> str:
+        # Kubernetes' own Job has the plain name.
+        return "vcjob" if self.kind == "Job" else self.kind.lower()
+
+
+VOLCANO_JOB = JobKind("batch.volcano.sh", "Job", "v1alpha1", "jobs", add_ons.VOLCANO.name)
+POD_GROUP = JobKind(
+    "scheduling.volcano.sh", "PodGroup", "v1beta1", "podgroups", add_ons.VOLCANO.name
+)
+JOBSET = JobKind(
+    "jobset.x-k8s.io",
+    "JobSet",
+    "v1alpha2",
+    "jobsets",
+    add_ons.JOBSET.name,
+    "jobset.x-k8s.io/jobset",
+)
+PYTORCH_JOB = JobKind(
+    "kubeflow.org",
+    "PyTorchJob",
+    "v1",
+    "pytorchjobs",
+    add_ons.PYTORCH_JOB.name,
+    "kubeflow.org/pytorchjob",
+)
+MPI_JOB = JobKind(
+    "kubeflow.org", "MPIJob", "v2beta1", "mpijobs", add_ons.MPI_JOB.name, "kubeflow.org/mpijob"
+)
+TRAIN_JOB = JobKind(
+    "trainer.kubeflow.org",
+    "TrainJob",
+    "v1alpha1",
+    "trainjobs",
+    add_ons.TRAIN_JOB.name,
+    "trainer.kubeflow.org/trainjob",
+)
+RAY_JOB = JobKind("ray.io", "RayJob", "v1", "rayjobs", add_ons.RAY.name, "ray.io/rayjob")
+RAY_CLUSTER = JobKind(
+    "ray.io", "RayCluster", "v1", "rayclusters", add_ons.RAY.name, "ray.io/raycluster"
+)
+RAY_SERVICE = JobKind(
+    "ray.io", "RayService", "v1", "rayservices", add_ons.RAY.name, "ray.io/rayservice"
+)
+LEADER_WORKER_SET = JobKind(
+    "leaderworkerset.x-k8s.io",
+    "LeaderWorkerSet",
+    "v1",
+    "leaderworkersets",
+    None,
+    "leaderworkerset.x-k8s.io/leaderworkerset",
+)
+
+JOB_KINDS = {
+    kind.id: kind
+    for kind in (
+        VOLCANO_JOB,
+        POD_GROUP,
+        JOBSET,
+        PYTORCH_JOB,
+        MPI_JOB,
+        TRAIN_JOB,
+        RAY_JOB,
+        RAY_CLUSTER,
+        RAY_SERVICE,
+        LEADER_WORKER_SET,
+    )
+}
+
+
+def kinds_of(add_on: str) -> list[JobKind]:
+    """The kinds that an add-on serves. A declared job becomes the first."""
+    return [kind for kind in JOB_KINDS.values() if kind.add_on == add_on]

@@ -1,0 +1,114 @@
+"""Nodes that are alike: a declared pool, resolved once.
+
+Amounts are whole numbers, as `blueprints.catalog.quantities` counts them.
+"""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, Literal, NamedTuple
+
+from blueprints.catalog.hardware import Hardware, Slice
+from blueprints.catalog.quantities import EFA, NEURON
+
+POOL_LABEL = "clusterfit/pool"
+INSTANCE_TYPE_LABEL = "node.kubernetes.io/instance-type"
+ZONE_LABEL = "topology.kubernetes.io/zone"
+REGION_LABEL = "topology.kubernetes.io/region"
+HOSTNAME_LABEL = "kubernetes.io/hostname"
+EKS_GROUP_LABEL = "eks.amazonaws.com/nodegroup"
+EKS_CAPACITY_LABEL = "eks.amazonaws.com/capacityType"
+SYSTEM_POOL = "system"
+
+_NOTHING: Mapping[str, Any] = MappingProxyType({})
+
+
+class NodeTaint(NamedTuple):
+    key: str
+    value: str
+    effect: str
+
+
+class Size(NamedTuple):
+    """The least and the most nodes that a group has."""
+
+    least: int
+    most: int
+
+
+class NodeGroup(NamedTuple):
+    """Nodes that are alike. Each multi-host TPU slice is a group of its own."""
+
+    name: str
+    machine_type: str
+    nodes: int
+    """How many are there with no autoscaling, when it is not paused."""
+    max_nodes: int | None
+    """None where the source does not tell."""
+    labels: Mapping[str, str]
+    taints: tuple[NodeTaint, ...]
+    allocatable: Mapping[str, int]
+    """What each node surely offers."""
+    daemons: Mapping[str, int] = _NOTHING
+    """What DaemonSets take of that."""
+    ceilings: Mapping[str, int] = _NOTHING
+    """For each amount in `allocatable` that is an estimate, the most that it can really be."""
+    open_labels: frozenset[str] = frozenset()
+    """Keys that the platform sets, with values that are not known. `prefix/*` stands for many."""
+    accelerator: str | None = None
+    """The resource that counts its chips."""
+    declared: str = ""
+    """The name of the blueprint's pool that it comes from, and the value of `POOL_LABEL`."""
+    capacity: str = "on-demand"
+    hardware: Hardware | None = None
+    slice: Slice | None = None
+    node_image: str | None = None
+    """The release of the image that brings its drivers, where that is known."""
+    paused: bool = False
+
+    @property
+    def role(self) -> Literal["system", "cpu", "accelerator"]:
+        if self.accelerator:
+            return "accelerator"
+        return "system" if self.declared == SYSTEM_POOL else "cpu"
+
+    @property
+    def size(self) -> Size:
+        """Its size as it is deployed, which is zero while it is paused."""
+        return Size(0, 0) if self.paused else Size(self.nodes, self.most_nodes)
+
+    @property
+    def autoscaled(self) -> bool:
+        return self.most_nodes > self.nodes
+
+    @property
+    def fabric(self) -> str | None:
+        if self.efa:
+            return "efa"
+        return self.hardware.fabric if self.hardware else None
+
+    @property
+    def chips(self) -> int:
+        return self.allocatable.get(self.accelerator or "", 0)
+
+    @property
+    def efa(self) -> int:
+        return self.allocatable.get(EFA, 0)
+
+    @property
+    def most_nodes(self) -> int:
+        """The largest size that it is known to reach, when it is not paused."""
+        return self.nodes if self.max_nodes is None else self.max_nodes
+
+    def room(self, resource: str) -> int:
+        """What is surely left on one node for jobs."""
+        return self.allocatable.get(resource, 0) - self.daemons.get(resource, 0)
+
+    def template_values(self) -> dict[str, str]:
+        """The hardware facts that `envsubst` templates for training jobs commonly ask for."""
+        return {
+            "INSTANCE_TYPE": self.machine_type,
+            "NUM_NODES": str(self.most_nodes),
+            "GPU_PER_NODE": str(self.chips),
+            "EFA_PER_NODE": str(self.efa),
+            **({"NEURON_PER_NODE": str(self.chips)} if self.accelerator == NEURON else {}),
+        }

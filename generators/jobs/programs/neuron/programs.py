@@ -1,0 +1,67 @@
+"""What each Trainium example runs."""
+
+from collections.abc import Iterator
+
+from blueprints.catalog import job_kinds
+from blueprints.examples.neuron import BertPretrain
+from blueprints.resolved.cluster import Cluster
+from blueprints.resolved.placement import Placement
+from generators.jobs.files import Step
+from generators.jobs.pod import Images, Program, Run
+from generators.jobs.programs.torch_examples import all_reduce, torchrun
+
+BERT_SCRIPT = "bert.py"
+BERT_ENV = {"NEURON_CC_FLAGS": "--model-type=transformer"}
+
+# The first steps have graphs of their own, until the gradients and the moments exist.
+_PRECOMPILE_STEPS = 5
+_NODE_CACHE = "/var/cache/neuron"
+
+
+def example_runs(placement: Placement, images: Images) -> list[Run]:
+    job = placement.job
+    if isinstance(job, BertPretrain):
+        first = placement._replace(job=job.model_copy(update={"name": job.precompile_name}))
+        return [
+            Run(first, bert(first, job, images.mirror, precompile=True)),
+            Run(placement, bert(placement, job, images.mirror)),
+        ]
+    return [Run(placement, all_reduce(placement, images.mirror))]
+
+
+def bert(
+    placement: Placement, job: BertPretrain, mirror: str | None, *, precompile: bool = False
+) -> Program:
+    options = {
+        "steps": _PRECOMPILE_STEPS if precompile else job.steps,
+        "batch_size": job.batch_size,
+        "accumulation_steps": job.accumulation_steps,
+        "data_dir": job.data_dir,
+        "checkpoint_dir": None if precompile else job.checkpoint_dir,
+    }
+    program = torchrun(placement, mirror, BERT_SCRIPT, options)
+    cache = job.cache_dir or f"{_NODE_CACHE}/{placement.namespace}"
+    return program._replace(
+        command=["neuron_parallel_compile", *program.command] if precompile else program.command,
+        env={**program.env, **BERT_ENV, "NEURON_COMPILE_CACHE_URL": cache},
+        node_folders=() if job.cache_dir else (cache,),
+    )
+
+
+def precompile_steps(cluster: Cluster) -> Iterator[Step]:
+    for placement in cluster.jobs:
+        if not isinstance(job := placement.job, BertPretrain):
+            continue
+        name, kind = job.precompile_name, placement.job_kind
+        done = "jsonpath={.status.state.phase}" if kind == job_kinds.VOLCANO_JOB else "condition"
+        yield Step(
+            f"Compile `{job.name}` before you submit it",
+            "This job compiles all of the graphs side by side, and leaves them in the cache. "
+            f"Without it, `{job.name}` compiles them one by one while the chips sit idle.",
+            [
+                f"kubectl apply -f {name}.yaml",
+                f"kubectl -n {placement.namespace} wait {kind.kubectl_name}/{name} "
+                f"--for='{done}=Completed' --timeout=1h",
+            ],
+            first=True,
+        )

@@ -1,0 +1,19 @@
+"""JobSet's controller."""
+
+from blueprints.catalog import add_ons
+from blueprints.resolved.cluster import Cluster
+from generators.images import mirrored
+from generators.kubernetes.add_ons.operator import Operator
+from generators.kubernetes.manifests import ON_SYSTEM_POOL, Manifest
+
+
+def _values(cluster: Cluster, image_mirror: str | None) -> Manifest:
+    image = {
+        "repository": mirrored("registry.k8s.io/jobset/jobset", image_mirror),
+        "tag": f"v{add_ons.JOBSET.version}",
+        "pullPolicy": "IfNotPresent",
+    }
+    return {"image": image, "controller": {"nodeSelector": ON_SYSTEM_POOL}}
+
+
+OPERATOR = Operator(_values)

@@ -1,0 +1,34 @@
+"""How an operator is set up."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from blueprints.catalog.add_ons import AddOn
+from blueprints.resolved.cluster import Cluster
+from generators.kubernetes.manifests import ON_SYSTEM_POOL, Manifest, manifest
+
+
+class Operator(NamedTuple):
+    settings: Callable[[Cluster, str | None], Manifest]
+    """For a cluster and an image mirror, its Helm values, or with no chart its kustomization."""
+    objects: Callable[[Cluster], list[Manifest]] | None = None
+    """What is made once it runs."""
+    deployment: str = ""
+    """With no chart, the Deployment that an install waits for and a removal deletes."""
+    webhooks: Sequence[str] = ()
+    """With no chart, what else a removal deletes."""
+
+
+def kustomization(
+    add_on: AddOn, deployment: str, arguments: list[str], image: dict[str, str]
+) -> Manifest:
+    """An operator's pinned release, on the system pool. Its container has the same name."""
+    pod = {"nodeSelector": ON_SYSTEM_POOL, "containers": [{"name": deployment, "args": arguments}]}
+    spec = {"template": {"spec": pod}}
+    return {
+        "resources": [f"{add_on.repository}?ref={add_on.version}"],
+        "images": [image],
+        "patches": [
+            {"patch": manifest("apps/v1", "Deployment", deployment, add_on.namespace, spec=spec)}
+        ],
+    }
