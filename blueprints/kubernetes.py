@@ -15,6 +15,7 @@ from blueprints.common.repositories import Repository
 from blueprints.common.state import GcsState, LocalState, S3State
 from blueprints.common.volumes import Volume
 from blueprints.examples.base import Example, placement_faults
+from blueprints.examples.operators import BY_OPERATOR, OperatorExample
 from blueprints.examples.standard import STANDARD
 from blueprints.resolved.cluster import SERVICE_ACCOUNT, Claim, Cluster
 from blueprints.resolved.node_group import SYSTEM_POOL, NodeGroup
@@ -192,7 +193,9 @@ class KubernetesBlueprint(Model):
         shared = (self.scheduler, volumes, self.platform, self.preemptive)
         for job in jobs:
             pool, queue = choose("pool", job.pool, declared), choose("queue", job.queue, queues)
-            if isinstance(job, Example) and not isinstance(job, self.example_kinds):
+            if isinstance(job, Example) and not isinstance(
+                job, (*self.example_kinds, OperatorExample)
+            ):
                 yield [self._foreign_example(job)]
             elif isinstance(pool, str) and isinstance(queue, str) and pool in pools:
                 yield Placement(job, pools[pool], queues[queue], *shared)
@@ -231,6 +234,26 @@ class KubernetesBlueprint(Model):
                 if len(with_chips) > 1:
                     job = job.model_copy(update={"name": f"{job.name}-{name}"})
                 yield job, groups, queue
+        yield from self._operator_examples(pools)
+
+    def _operator_examples(
+        self, pools: NodePools
+    ) -> Iterator[tuple[Job, tuple[NodeGroup, ...], Queue]]:
+        """Each optional operator's example, on two nodes of the pool with the fewest chips."""
+        choices = [
+            (groups, queue)
+            for groups in sorted(pools.values(), key=lambda groups: groups[0].chips)
+            for queue in self.queues
+            if groups[0].accelerator in OperatorExample.runs_on and usable_nodes(groups, queue)
+        ]
+        if not choices:
+            return
+        groups, queue = choices[0]
+        alone = groups[0].chips and not groups[0].fabric
+        nodes = 1 if alone else min(usable_nodes(groups, queue), 2)
+        for operator, example in BY_OPERATOR.items():
+            if operator in self.operators:
+                yield example(nodes=nodes), groups, queue
 
     def _claims(self) -> Iterator[Claim]:
         claims = {

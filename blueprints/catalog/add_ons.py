@@ -36,7 +36,7 @@ MPI_JOB = AddOn(
     "mpijob",
     "https://github.com/kubeflow/mpi-operator.git//manifests/overlays/standalone",
     None,
-    "v0.8.2",
+    "v0.8.0",
     "mpi-operator",
 )
 TRAIN_JOB = AddOn(

@@ -14,6 +14,10 @@ class JobKind(NamedTuple):
     """The add-on that serves it. None where a stack cannot install one."""
     kueue_framework: str | None = None
     """Its name among Kueue's integrations."""
+    container: str = "main"
+    """The name of a generated job's container. Some operators look for one of their own."""
+    rank_field: str | None = None
+    """The field from which a pod reads its index. None where pods have no ranks."""
 
     @property
     def id(self) -> str:
@@ -30,7 +34,16 @@ class JobKind(NamedTuple):
         return "vcjob" if self.kind == "Job" else self.kind.lower()
 
 
-VOLCANO_JOB = JobKind("batch.volcano.sh", "Job", "v1alpha1", "jobs", add_ons.VOLCANO.name)
+_COMPLETION_INDEX = "metadata.annotations['batch.kubernetes.io/job-completion-index']"
+
+VOLCANO_JOB = JobKind(
+    "batch.volcano.sh",
+    "Job",
+    "v1alpha1",
+    "jobs",
+    add_ons.VOLCANO.name,
+    rank_field="metadata.annotations['volcano.sh/task-index']",
+)
 POD_GROUP = JobKind(
     "scheduling.volcano.sh", "PodGroup", "v1beta1", "podgroups", add_ons.VOLCANO.name
 )
@@ -41,6 +54,7 @@ JOBSET = JobKind(
     "jobsets",
     add_ons.JOBSET.name,
     "jobset.x-k8s.io/jobset",
+    rank_field=_COMPLETION_INDEX,
 )
 PYTORCH_JOB = JobKind(
     "kubeflow.org",
@@ -49,6 +63,8 @@ PYTORCH_JOB = JobKind(
     "pytorchjobs",
     add_ons.PYTORCH_JOB.name,
     "kubeflow.org/pytorchjob",
+    container="pytorch",
+    rank_field="metadata.labels['training.kubeflow.org/replica-index']",
 )
 MPI_JOB = JobKind(
     "kubeflow.org", "MPIJob", "v2beta1", "mpijobs", add_ons.MPI_JOB.name, "kubeflow.org/mpijob"
@@ -60,6 +76,8 @@ TRAIN_JOB = JobKind(
     "trainjobs",
     add_ons.TRAIN_JOB.name,
     "trainer.kubeflow.org/trainjob",
+    container="node",
+    rank_field=_COMPLETION_INDEX,
 )
 RAY_JOB = JobKind("ray.io", "RayJob", "v1", "rayjobs", add_ons.RAY.name, "ray.io/rayjob")
 RAY_CLUSTER = JobKind(

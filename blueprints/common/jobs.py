@@ -99,10 +99,13 @@ class Job(Model):
         default=None, description="`high` pre-empts lower jobs of its queue. Left out, `normal`."
     )
     timeout: Duration | None = Field(
-        default=None, description="How long it may run, such as `90m` or `2d`. Left out, for ever."
+        default=None,
+        description="How long each run may take, such as `90m` or `2d`. Left out, for ever.",
     )
     keep_for: Duration = Field(
-        default="7d", description="How long a finished job stays, with its pods and their logs."
+        default="7d",
+        description="How long a finished job stays, with its logs. "
+        "A RayJob or TrainJob stays until it is deleted.",
     )
     source: Text | None = Field(
         default=None,

@@ -37,4 +37,7 @@ def placement_faults(placement: Placement) -> Iterator[Fault]:
         return
     yield from placement.faults()
     if isinstance(job, Example):
+        if placement.chips_per_pod < pool.chips:
+            cause = f"{type(job).__name__} takes whole nodes"
+            yield Fault(("accelerators",), cause, "set nodes instead")
         yield from job._faults_on(placement)

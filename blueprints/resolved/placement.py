@@ -1,9 +1,12 @@
 """Where a declared job runs, and why it cannot."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
 from blueprints.catalog import job_kinds
+from blueprints.catalog.quantities import CPU, GIB, MEMORY, MIB, NEURON
 from blueprints.common.jobs import Job
 from blueprints.common.queues import Queue
 from blueprints.common.volumes import Volume
@@ -11,7 +14,12 @@ from blueprints.resolved.node_group import NodeGroup
 from blueprints.validation.faults import Fault, choose_from, listed, quoted
 from blueprints.validation.names import DNS_LABEL_LIMIT, DerivedName, overlong
 
+_JOBSET_KINDS = (job_kinds.JOBSET, job_kinds.TRAIN_JOB)
 _JOBSET_POD_SUFFIX = "-xxxxx"
+_RAY_JOB_NAME_LIMIT = 47
+TRAINER_VARIABLES = frozenset(
+    {"PET_NNODES", "PET_NPROC_PER_NODE", "PET_NODE_RANK", "PET_MASTER_ADDR", "PET_MASTER_PORT"}
+)
 
 
 class Placement(NamedTuple):
@@ -25,6 +33,8 @@ class Placement(NamedTuple):
     platform: str | None = None
     preemptive: bool = False
     """Whether the cluster has priorities or guarantees, and so may pre-empt the job."""
+    by_node: bool = False
+    """Whether Kueue places its pool's pods node by node."""
 
     @property
     def pool(self) -> NodeGroup:
@@ -37,11 +47,37 @@ class Placement(NamedTuple):
     @property
     def hosts(self) -> int:
         """Pods in each slice. Off TPUs the whole job counts as one slice."""
-        return self.pool.slice.hosts if self.pool.slice else self.job.nodes or 1
+        if self.pool.slice:
+            return self.pool.slice.hosts
+        if self.job.accelerators and self.pool.chips:
+            return math.ceil(self.job.accelerators / self.pool.chips)
+        return self.job.nodes or 1
+
+    @property
+    def chips_per_pod(self) -> int:
+        return min(self.job.accelerators or self.pool.chips, self.pool.chips)
+
+    @property
+    def share(self) -> Fraction:
+        """The part of a node that each pod takes, where the job does not give an amount."""
+        if self.pool.chips:
+            return Fraction(self.chips_per_pod, self.pool.chips)
+        parts = [Fraction(asked, self.pool.room(name)) for name, asked in self.asked.items()]
+        return min(max(parts, default=Fraction(1)), Fraction(1))
+
+    @property
+    def asked(self) -> dict[str, int]:
+        """The CPU and memory that the job itself gives for each pod."""
+        asked = {}
+        if self.job.cpus:
+            asked[CPU] = round(self.job.cpus * 1000)
+        if self.job.memory_gib:
+            asked[MEMORY] = round(self.job.memory_gib * 1024) * MIB
+        return asked
 
     @property
     def slices(self) -> int:
-        return self.job.slices or -(-(self.job.nodes or 1) // self.hosts)
+        return self.job.slices or math.ceil((self.job.nodes or 1) / self.hosts)
 
     @property
     def nodes(self) -> int:
@@ -68,13 +104,15 @@ class Placement(NamedTuple):
 
     def group(self, slice_index: int = 0) -> str:
         """The name of the task, replica type or replicated job that holds a slice."""
+        if self.job_kind == job_kinds.TRAIN_JOB:
+            return "node"
         if not self.pool.slice:
             return "worker"
         return f"slice{slice_index}" if self.pins_slices else "slice"
 
     def host_name(self, index: int = 0, slice_index: int = 0) -> str:
         stem = f"{self.job.name}-{self.group(slice_index)}"
-        if self.job_kind != job_kinds.JOBSET:
+        if self.job_kind not in _JOBSET_KINDS:
             return f"{stem}-{index}"
         return f"{stem}-{0 if self.pins_slices else slice_index}-{index}"
 
@@ -84,15 +122,67 @@ class Placement(NamedTuple):
         return host if self.job_kind == job_kinds.PYTORCH_JOB else f"{host}.{self.job.name}"
 
     def faults(self) -> Iterator[Fault]:
+        yield from self._request_faults()
         yield from self._size_faults()
         yield from self._mount_faults()
-        last = self.host_name(self.hosts - 1, self.slices - 1)
-        pod = last + _JOBSET_POD_SUFFIX if self.job_kind == job_kinds.JOBSET else last
-        yield from overlong([DerivedName(("name",), "pod name", pod, DNS_LABEL_LIMIT)])
+        yield from self._kind_faults()
+        yield from overlong(self._derived_names())
+        if not self.queue.reaches(self.pool.declared):
+            pool, queue = quoted(self.pool.declared), quoted(self.queue.name)
+            fix = (
+                f"use one of: {listed(self.queue.pools or ())}, or add {pool} to the queue's pools"
+            )
+            yield Fault(("pool",), f"queue {queue} may not use pool {pool}", fix)
+
+    def _derived_names(self) -> Iterator[DerivedName]:
+        pod = self.host_name(self.hosts - 1, self.slices - 1)
+        if self.job_kind in _JOBSET_KINDS:
+            pod += _JOBSET_POD_SUFFIX
+        yield DerivedName(("name",), "pod name", pod, DNS_LABEL_LIMIT)
+        if self.job_kind == job_kinds.RAY_JOB:
+            yield DerivedName(("name",), "RayJob name", self.job.name, _RAY_JOB_NAME_LIMIT)
+
+    def _request_faults(self) -> Iterator[Fault]:
+        machine = self.pool.machine_type
+        for field, resource, unit in (("cpus", CPU, 1000), ("memory_gib", MEMORY, GIB)):
+            if self.asked.get(resource, 0) > self.pool.room(resource):
+                most = self.pool.room(resource) // unit
+                cause = f"a node of {machine} offers jobs less than {getattr(self.job, field):g}"
+                yield Fault((field,), cause, f"set {field} to {most} or less, or use a larger type")
+        if self.job.accelerators:
+            yield from self._accelerator_faults(self.job.accelerators)
+
+    def _accelerator_faults(self, count: int) -> Iterator[Fault]:
+        place, chips, machine = ("accelerators",), self.pool.chips, self.pool.machine_type
+        if not chips:
+            yield Fault(place, f"{machine} has no accelerators", "set cpus, or choose another pool")
+        elif self.pool.slice:
+            yield Fault(place, "a TPU job takes whole slices", "set slices instead")
+        elif count > chips and count % chips:
+            cause = f"a job on several nodes takes all {chips} chips of each {machine}"
+            yield Fault(place, cause, f"set accelerators to {self.hosts * chips}")
+        elif 1 < count < chips and self.pool.accelerator == NEURON:
+            cause = "Neuron chips must be neighbours, which only a whole node makes sure of"
+            yield Fault(place, cause, f"set accelerators to 1 or {chips}")
+
+    def _kind_faults(self) -> Iterator[Fault]:
+        as_jobset = 'remove it, or set operator to "jobset"'
+        if self.pool.slice and self.job_kind != job_kinds.JOBSET:
+            yield Fault(("operator",), "a TPU job is always a JobSet", "remove operator")
+        if self.job_kind != job_kinds.TRAIN_JOB:
+            return
+        if self.job.max_restarts:
+            yield Fault(("max_restarts",), "a TrainJob cannot set its restarts", as_jobset)
+        if self.job.priority and self.scheduler == "volcano":
+            yield Fault(("priority",), "a TrainJob cannot tell Volcano a priority", as_jobset)
+        for name in sorted(TRAINER_VARIABLES & {*self.job.env, *self.job.secrets}):
+            yield Fault(("env", name), f"Kubeflow Trainer sets {name} itself", as_jobset)
 
     def _size_faults(self) -> Iterator[Fault]:
         job, pool = f"job {quoted(self.job.name)}", f"pool {quoted(self.pool.declared)}"
         field = "slices" if self.job.slices else "nodes"
+        if self.job.accelerators:
+            field = "accelerators"
         unit, per_unit = ("slices", self.hosts) if self.pool.slice else ("nodes", 1)
         if self.job.slices and not self.pool.slice:
             yield Fault((field,), f"{pool} has no TPU slices", "set nodes instead of slices")
@@ -102,10 +192,12 @@ class Placement(NamedTuple):
             yield Fault((field,), cause, f"set slices to {self.slices} instead of nodes")
         need, have = self.nodes // per_unit, pool_size(self.pools) // per_unit
         if need > have:
-            smaller = f", or set the job's {unit} to {have}" if have else ""
+            most = have * self.pool.chips if self.job.accelerators else have
+            own_unit = field if self.job.accelerators else unit
+            smaller = f", or set the job's {own_unit} to {most}" if have else ""
             cause = f"{job} needs {need} {unit}, and {pool} has at most {have}"
             yield Fault((field,), cause, f"give the pool {need} {unit}{smaller}")
-        chips, cap = self.nodes * self.pool.chips, self.queue.cap(self.pool.accelerator)
+        chips, cap = self.nodes * self.chips_per_pod, self.queue.cap(self.pool.accelerator)
         if cap is not None and chips > cap:
             cause = f"{job} needs {chips} chips, and queue {quoted(self.queue.name)} allows {cap}"
             fix = f"set the queue's max_accelerators to {chips}, or make the job smaller"

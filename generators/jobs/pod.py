@@ -1,16 +1,18 @@
-"""The pod of a placed job: one to a node, with all of the node's devices."""
+"""The pod of a placed job."""
 
 import re
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from blueprints.catalog.quantities import CPU, EFA, GIB, MEMORY, quantity
+from blueprints.catalog.quantities import MEMORY
 from blueprints.catalog.tpu import ACCELERATOR_LABEL, NODE_POOL_LABEL, TOPOLOGY_LABEL
+from blueprints.common.durations import seconds
 from blueprints.common.jobs import SCRATCH_PATH, SHARED_MEMORY_PATH, Job
-from blueprints.resolved.cluster import JOBSET, POOL_LABEL, PYTORCH_JOB, SERVICE_ACCOUNT, Pool
+from blueprints.resolved.cluster import POOL_LABEL, SERVICE_ACCOUNT
 from blueprints.resolved.placement import Placement
 from generators.images import mirrored
+from generators.jobs.resources import resources
 from generators.kubernetes.manifests import Manifest, tolerations
 
 FILES_PATH = "/opt/clusterfit"
@@ -18,8 +20,6 @@ JOB_LABEL = "clusterfit/job"
 STREAMING_CACHE = {"DATA_CACHE": f"{SCRATCH_PATH}/shards"}
 # GKE refuses a TPU pod that does not select both of the last two.
 _SELECTED_LABELS = (POOL_LABEL, ACCELERATOR_LABEL, TOPOLOGY_LABEL)
-# The rest of the node is left to sidecars, and to DaemonSets that are added later.
-_PERCENT_OF_NODE = 80
 _NONE: Mapping[str, Any] = MappingProxyType({})
 
 
@@ -76,29 +76,12 @@ def example_image(job: Job, mirror: str | None) -> str:
 
 def node_rank(placement: Placement) -> PodField:
     """The pod's index within its slice, which off TPUs is its index in the job."""
-    if placement.kind == PYTORCH_JOB:
-        return PodField("metadata.labels['training.kubeflow.org/replica-index']")
-    if placement.kind == JOBSET:
-        return PodField("metadata.annotations['batch.kubernetes.io/job-completion-index']")
-    return PodField("metadata.annotations['volcano.sh/task-index']")
+    assert placement.job_kind.rank_field
+    return PodField(placement.job_kind.rank_field)
 
 
 def files_name(placement: Placement) -> str:
     return f"{placement.job.name}-files"
-
-
-def requests(pool: Pool) -> dict[str, str]:
-    """What one pod asks of a node."""
-    share = {
-        name: pool.room(name) * _PERCENT_OF_NODE // 100 // unit * unit
-        for name, unit in ((CPU, 1000), (MEMORY, GIB))
-    }
-    return {name: quantity(name, number) for name, number in share.items()} | _devices(pool)
-
-
-def _devices(pool: Pool) -> dict[str, str]:
-    counts = {pool.accelerator or "": pool.chips, EFA: pool.efa}
-    return {name: str(count) for name, count in counts.items() if count}
 
 
 def pod_template(placement: Placement, program: Program, slice_index: int = 0) -> Manifest:
@@ -106,17 +89,16 @@ def pod_template(placement: Placement, program: Program, slice_index: int = 0) -
     keys = (*_SELECTED_LABELS, NODE_POOL_LABEL) if placement.pins_slices else _SELECTED_LABELS
     volumes = _volumes(placement, program)
     container = {
-        # The PyTorchJob operator looks for this name.
-        "name": "pytorch" if placement.kind == PYTORCH_JOB else "main",
+        "name": placement.job_kind.container,
         "image": program.image,
         "imagePullPolicy": "Always" if program.moving_tag else None,
         "command": [literal(word) for word in program.command],
         "env": _variables(placement, program, slice_index),
         "ports": [{"containerPort": port} for port in program.ports],
-        "resources": {"requests": requests(pool), "limits": _devices(pool)},
+        "resources": resources(placement),
         "volumeMounts": [mount for mount, _ in volumes],
     }
-    spec = {
+    spec: Manifest = {
         "restartPolicy": "Never",
         "serviceAccountName": SERVICE_ACCOUNT,
         "nodeSelector": {key: pool.labels[key] for key in keys if key in pool.labels},
@@ -124,6 +106,9 @@ def pod_template(placement: Placement, program: Program, slice_index: int = 0) -
         "containers": [_filled(container)],
         "volumes": [{"name": mount["name"], **source} for mount, source in volumes],
     }
+    if placement.job.timeout:
+        # A pod's own deadline starts with the pod, where a job's would count its wait in the queue.
+        spec["activeDeadlineSeconds"] = seconds(placement.job.timeout)
     metadata = {"labels": {JOB_LABEL: placement.job.name}, "annotations": {**program.annotations}}
     return {"metadata": _filled(metadata), "spec": spec}
 
@@ -159,8 +144,11 @@ def _source(value: Value, placement: Placement, slice_index: int) -> Manifest:
 
 def _volumes(placement: Placement, program: Program) -> list[tuple[Manifest, Manifest]]:
     """Each mount with its source. The kubelet keeps an `emptyDir` on the node's own disks."""
+    shared_memory = {"medium": "Memory"}
+    if placement.share < 1:
+        shared_memory["sizeLimit"] = resources(placement)["limits"][MEMORY]
     volumes: list[tuple[Manifest, Manifest]] = [
-        ({"name": "shm", "mountPath": SHARED_MEMORY_PATH}, {"emptyDir": {"medium": "Memory"}}),
+        ({"name": "shm", "mountPath": SHARED_MEMORY_PATH}, {"emptyDir": shared_memory}),
         ({"name": "scratch", "mountPath": SCRATCH_PATH}, {"emptyDir": {}}),
     ]
     if program.files:

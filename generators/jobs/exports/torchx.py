@@ -6,10 +6,11 @@ from blueprints.catalog.quantities import CPU, MEMORY, amount
 from blueprints.examples.neuron import BertPretrain
 from blueprints.resolved.cluster import INSTANCE_TYPE_LABEL, SERVICE_ACCOUNT, Cluster, Pool
 from generators.jobs.files import Bundle, Step, render
-from generators.jobs.pod import example_image, requests
+from generators.jobs.pod import example_image
 from generators.jobs.programs.neuron.programs import BERT_ENV, BERT_SCRIPT
 from generators.jobs.programs.torch import fabric_env, processes
 from generators.jobs.programs.torch_examples import payload
+from generators.jobs.resources import requests
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _COMMAND = f"(cd torchx && PYTHONPATH=. torchx run pools.py:ddp --script {BERT_SCRIPT})"

@@ -2,8 +2,10 @@
 
 from blueprints.catalog.quantities import GPU, NEURON, TPU
 from blueprints.examples.base import Example
+from blueprints.examples.operators import OperatorExample
 from blueprints.resolved.placement import Placement
 from generators.jobs.pod import Images, Run
+from generators.jobs.programs import operators
 from generators.jobs.programs.gpu import programs as gpu
 from generators.jobs.programs.neuron import programs as neuron
 from generators.jobs.programs.torch import own_program
@@ -17,6 +19,8 @@ def runs(placement: Placement, images: Images) -> list[Run]:
     accelerator = placement.pool.accelerator
     if accelerator == TPU:
         return tpu.runs(placement, images)
+    if isinstance(placement.job, OperatorExample):
+        return [Run(placement, operators.program(placement, images))]
     if isinstance(placement.job, Example) and accelerator:
         return _EXAMPLE_RUNS[accelerator](placement, images)
     return [Run(placement, own_program(placement))]

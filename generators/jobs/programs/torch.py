@@ -23,6 +23,10 @@ def processes(pool: Pool) -> int:
     return pool.allocatable.get(NEURON_CORE, pool.chips) or 1
 
 
+def pod_processes(placement: Placement) -> int:
+    return max(int(processes(placement.pool) * placement.share), 1)
+
+
 def fabric_env(pool: Pool) -> dict[str, str]:
     """Neuron's guide asks for these. NCCL's plugin has found EFA unaided since version 1.7."""
     if pool.accelerator == NEURON and pool.efa:
@@ -44,12 +48,19 @@ def torch_env(placement: Placement) -> dict[str, Value]:
         **group,
         **{f"PET_{name}": value for name, value in group.items()},
         "PET_NNODES": str(placement.nodes),
-        "PET_NPROC_PER_NODE": str(processes(placement.pool)),
+        "PET_NPROC_PER_NODE": str(pod_processes(placement)),
         "PET_RDZV_CONF": f"timeout={JOIN_SECONDS}",
-        **fabric_env(placement.pool),
+        **_pod_fabric_env(placement),
     }
+
+
+def _pod_fabric_env(placement: Placement) -> dict[str, str]:
+    """A pod that shares its node has no EFA device."""
+    return fabric_env(placement.pool) if placement.share == 1 else {}
 
 
 def own_program(placement: Placement) -> Program:
     job = placement.job
-    return Program(job.image, job.command, {**torch_env(placement), **STREAMING_CACHE})
+    # Ray and MPI start the processes themselves.
+    env = torch_env(placement) if placement.job_kind.rank_field else _pod_fabric_env(placement)
+    return Program(job.image, job.command, {**env, **STREAMING_CACHE})

@@ -11,8 +11,6 @@ from generators.kubernetes.manifests import ON_SYSTEM_POOL, Manifest, manifest
 class Operator(NamedTuple):
     settings: Callable[[Cluster, str | None], Manifest]
     """For a cluster and an image mirror, its Helm values, or with no chart its kustomization."""
-    objects: Callable[[Cluster], list[Manifest]] | None = None
-    """What is made once it runs."""
     deployment: str = ""
     """With no chart, the Deployment that an install waits for and a removal deletes."""
     webhooks: Sequence[str] = ()

@@ -11,6 +11,7 @@ from blueprints.catalog.add_ons import ADD_ONS, AddOn
 from blueprints.common.charts import Chart
 from blueprints.kubernetes import KubernetesBlueprint
 from blueprints.resolved.cluster import Cluster
+from generators.jobs.kinds import trainjob
 from generators.kubernetes.add_ons import OPERATORS
 from generators.kubernetes.manifests import Manifest
 from generators.kubernetes.schedulers import scheduler_named
@@ -106,9 +107,8 @@ class InClusterResources:
         queues = scheduler_named(self._cluster.scheduler).queue_objects(self._cluster)
         # Waiting makes a destroy keep the scheduler until it has let its queues go.
         self.objects("queues", queues, [namespaces], wait=True)
-        for name in self._cluster.operators:
-            if make := OPERATORS[name].objects:
-                self.objects(f"{name}-objects", make(self._cluster), controllers)
+        if runtimes := trainjob.runtimes(self._cluster, self._blueprint.image_mirror):
+            self.objects("runtimes", runtimes, controllers)
         for source in volumes:
             self._claims(source, [namespaces, *drivers])
         self._own_charts("last", list(self.releases.values()))

@@ -1,0 +1,46 @@
+"""A job as a RayJob. The head is one of the job's nodes, and the rest are workers."""
+
+import shlex
+
+from blueprints.resolved.placement import Placement
+from generators.jobs.kinds.parts import (
+    Built,
+    helper_pod,
+    job_object,
+    waiting_pod,
+)
+from generators.jobs.pod import FILES_PATH, Program
+from generators.kubernetes.manifests import Manifest
+
+_ENTRYPOINT = "ray-entrypoint.sh"
+
+
+def with_entrypoint(program: Program) -> Program:
+    """An entrypoint passes through two shells, so the command travels in a file instead."""
+    script = f"exec {shlex.join(program.command)}\n"
+    return program._replace(files={**program.files, _ENTRYPOINT: script})
+
+
+def build(placement: Placement, program: Program) -> Built:
+    head = waiting_pod(placement, program)
+    submitter = helper_pod(placement, program._replace(command=()))
+    # Under Kueue, the API server refuses a group that leaves `rayStartParams` out.
+    cluster: Manifest = {"headGroupSpec": {"rayStartParams": {}, "template": head}}
+    pods = [head, submitter]
+    if count := placement.nodes - 1:
+        worker = waiting_pod(placement, program)
+        size = {"replicas": count, "minReplicas": count, "maxReplicas": count}
+        group = {"groupName": placement.group(), **size, "rayStartParams": {}, "template": worker}
+        cluster["workerGroupSpecs"] = [group]
+        pods.append(worker)
+    spec: Manifest = {
+        "entrypoint": f"bash {FILES_PATH}/{_ENTRYPOINT}",
+        "backoffLimit": placement.job.max_restarts,
+        "shutdownAfterJobFinishes": True,
+        "rayClusterSpec": cluster,
+        "submitterPodTemplate": submitter,
+    }
+    if placement.job.timeout:
+        # The submitter holds the deadline, and each retry of it would start that again.
+        spec["submitterConfig"] = {"backoffLimit": 0}
+    return Built(job_object(placement, spec), pods)

@@ -1,0 +1,86 @@
+"""A job as a TrainJob, and the runtime that each pool gets for such jobs."""
+
+from blueprints.catalog.job_kinds import TRAIN_JOB
+from blueprints.common.durations import seconds
+from blueprints.common.jobs import Job
+from blueprints.common.queues import Queue
+from blueprints.examples.gpu import IMAGE
+from blueprints.resolved.cluster import Cluster
+from blueprints.resolved.node_group import NodeGroup
+from blueprints.resolved.placement import TRAINER_VARIABLES, Placement
+from generators.images import mirrored
+from generators.jobs.kinds.jobset import failure_policy, indexed_job
+from generators.jobs.kinds.parts import (
+    Built,
+    job_object,
+    worker_pod,
+)
+from generators.jobs.pod import Program
+from generators.jobs.programs.torch import fabric_env, pod_processes
+from generators.kubernetes.manifests import Manifest, manifest
+
+_MANAGER = "clusterfit/job"
+_TRAINER_STEP = {"trainer.kubeflow.org/trainjob-ancestor-step": "trainer"}
+
+
+def runtimes(cluster: Cluster, image_mirror: str | None = None) -> list[Manifest]:
+    """A ClusterTrainingRuntime of whole nodes, named after each pool that is not of TPUs."""
+    if TRAIN_JOB.add_on not in cluster.operators:
+        return []
+    return [_runtime(cluster, pool, image_mirror) for pool in cluster.job_pools if not pool.slice]
+
+
+def _runtime(cluster: Cluster, pool: NodeGroup, image_mirror: str | None) -> Manifest:
+    job = Job(name="runtime", image=IMAGE, command="true", operator="trainjob")
+    scheduler = cluster.scheduler or ""
+    placement = Placement(job, (pool,), Queue(name="any"), scheduler, {}, cluster.platform)
+    pod = worker_pod(placement, Program(mirrored(IMAGE, image_mirror), (), fabric_env(pool)))
+    del pod["metadata"]
+    group = {
+        "name": placement.group(),
+        "template": {
+            "metadata": {"labels": _TRAINER_STEP},
+            "spec": {**indexed_job(1), "template": pod},
+        },
+    }
+    spec: Manifest = {
+        "mlPolicy": {"numNodes": 1, "torch": {}},
+        "template": {"spec": {"failurePolicy": failure_policy(0), "replicatedJobs": [group]}},
+    }
+    if scheduler == "volcano":
+        spec["podGroupPolicy"] = {"volcano": {}}
+        pod["spec"]["schedulerName"] = "volcano"
+    return manifest(TRAIN_JOB.api_version, "ClusterTrainingRuntime", pool.declared, spec=spec)
+
+
+def build(placement: Placement, program: Program) -> Built:
+    pod = worker_pod(placement, program)
+    container = pod["spec"]["containers"][0]
+    spec: Manifest = {
+        "runtimeRef": {"name": placement.pool.declared},
+        "trainer": {
+            "image": container["image"],
+            "command": container["command"],
+            "env": [each for each in container["env"] if each["name"] not in TRAINER_VARIABLES],
+            "numNodes": placement.nodes,
+            "numProcPerNode": pod_processes(placement),
+            "resourcesPerNode": container["resources"],
+        },
+        "runtimePatches": [_patch(placement, pod)],
+    }
+    if placement.job.timeout:
+        spec["activeDeadlineSeconds"] = seconds(placement.job.timeout)
+    return Built(job_object(placement, spec), [])
+
+
+def _patch(placement: Placement, pod: Manifest) -> Manifest:
+    """What the job's pod has beyond its runtime's: labels and volumes."""
+    container = pod["spec"]["containers"][0]
+    mounts = {"name": container["name"], "volumeMounts": container["volumeMounts"]}
+    changes = {
+        "metadata": pod["metadata"],
+        "spec": {"volumes": pod["spec"]["volumes"], "containers": [mounts]},
+    }
+    group = {"name": placement.group(), "template": {"spec": {"template": changes}}}
+    template = {"spec": {"replicatedJobs": [group]}}
+    return {"manager": _MANAGER, "trainingRuntimeSpec": {"template": template}}

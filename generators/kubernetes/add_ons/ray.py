@@ -1,0 +1,21 @@
+"""KubeRay's operator."""
+
+from blueprints.catalog import add_ons
+from blueprints.resolved.cluster import Cluster
+from generators.images import mirrored
+from generators.kubernetes.add_ons.operator import Operator
+from generators.kubernetes.manifests import ON_SYSTEM_POOL, Manifest
+
+
+def _values(cluster: Cluster, image_mirror: str | None) -> Manifest:
+    image = {
+        "repository": mirrored("quay.io/kuberay/operator", image_mirror),
+        "tag": f"v{add_ons.RAY.version}",
+    }
+    values = {"image": image, "nodeSelector": ON_SYSTEM_POOL}
+    if cluster.scheduler == "volcano":
+        values["batchScheduler"] = {"name": "volcano"}
+    return values
+
+
+OPERATOR = Operator(_values)
