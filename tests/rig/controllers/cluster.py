@@ -1,5 +1,7 @@
 """A running cluster, into which one stack after another is installed."""
 
+import time
+
 from tests.rig.controllers import kueue, nodes, sweep, volcano
 from tests.rig.controllers.control_plane import ControlPlane
 from tests.rig.controllers.kubelet import Kubelet
@@ -10,6 +12,7 @@ from tests.rig.kube import ApiError, load_objects
 from tests.rig.tools import wait_for
 
 _RBAC = "rbac.authorization.k8s.io/v1"
+_WEBHOOK_LAG_SECONDS = 60
 _POLICY = "ValidatingAdmissionPolicy"
 
 
@@ -64,6 +67,19 @@ class Cluster(ControlPlane):
         """Creates the objects, as the client `by` or as an administrator."""
         return [(by or self).create(manifest) for manifest in load_objects(*sources)]
 
+    def submit_patiently(self, *sources):
+        """For objects that refer to each other: tries again while a webhook refuses one."""
+        return [self._patiently(self.apply, manifest) for manifest in load_objects(*sources)]
+
+    def uninstall(self, manifest):
+        """Deletes one of the stack's objects. One that must stay loses what the stack had set."""
+        if sweep.is_permanent(manifest):
+            api_version, kind, namespace, name = _key(manifest)
+            metadata = {"name": name, "namespace": namespace}
+            self.apply({"apiVersion": api_version, "kind": kind, "metadata": metadata})
+        else:
+            self._patiently(self.delete, manifest)
+
     def wait(self, probe, what, seconds=180):
         """As `wait_for`, but ends if a controller stops, and says what the cluster last did."""
 
@@ -103,6 +119,8 @@ class Cluster(ControlPlane):
     def add_node(self, node):
         """Adds a node: one that was removed, or one from `tests.rig.judge.node`."""
         metadata = {key: node["metadata"][key] for key in ("name", "labels")}
+        for manifest in nodes.device_objects(node):
+            self.apply(manifest)
         return self.kubelet.register({**node, "metadata": metadata})
 
     def remove_node(self, node):
@@ -117,13 +135,14 @@ class Cluster(ControlPlane):
                 if error.status != 404:
                     raise
 
-    def scale(self, pool, count):
-        """Does an autoscaler's work, up to the most nodes that Terraform allows the pool."""
+    def scale(self, pool, count=None):
+        """Does an autoscaler's work. Left out, `count` is the most that Terraform allows."""
         possible = [n for n in nodes.all_nodes(self.stack.document) if nodes.pool_of(n) == pool]
-        assert count <= len(possible), f"{pool} can have {len(possible)} nodes"
+        assert (count or 0) <= len(possible), f"{pool} can have {len(possible)} nodes"
         self._set_nodes(self.nodes(pool), possible[:count])
 
     def report(self):
+        """The pods, the latest events and the end of each controller's log."""
         events = [
             f"{e['involvedObject']['kind']} {e['involvedObject']['name']}: {e.get('message')}"
             for e in self.list("v1", "Event")
@@ -141,7 +160,7 @@ class Cluster(ControlPlane):
         had_policies = bool(self.list("admissionregistration.k8s.io/v1", _POLICY))
         self.wait(lambda: not sweep.remove_everything(self), "the cluster to empty")
         for manifest in filter(sweep.is_permanent, self.installed):
-            self._uninstall(manifest)
+            self.uninstall(manifest)
         self.installed = []
         if had_policies:
             await_policies(self)
@@ -156,38 +175,28 @@ class Cluster(ControlPlane):
         for manifest in self.stack.objects:
             served = self.serves(manifest["apiVersion"], manifest["kind"])
             (wanted if served else self.left_out).append(manifest)
-        for manifest in wanted:
-            self._apply_patiently(manifest)
+        self.submit_patiently(wanted)
         gone = [each for each in self.installed if _key(each) not in map(_key, wanted)]
         for manifest in reversed(gone):
-            self._uninstall(manifest)
+            self.uninstall(manifest)
         self.installed = wanted
         if any(manifest["kind"] == _POLICY for manifest in wanted + gone):
             await_policies(self)
         self.wait(self._namespaces_are_ready, "each namespace's default service account")
 
-    def _apply_patiently(self, manifest):
-        """A webhook that has just started may not yet know what was made before this object."""
-        refusals = []
+    def _patiently(self, action, manifest):
+        """A webhook judges by what it has seen, and may not yet have seen the latest change."""
+        deadline = time.monotonic() + _WEBHOOK_LAG_SECONDS
 
         def accepted():
             try:
-                return self.apply(manifest)
+                return [action(manifest)]
             except ApiError as error:
-                refusals.append(error)
-                if "webhook" not in str(error) or len(refusals) > 40:
+                if "webhook" not in str(error) or time.monotonic() > deadline:
                     raise
-                return False
+                return None
 
-        self.wait(accepted, f"{manifest['kind']} {manifest['metadata']['name']}")
-
-    def _uninstall(self, manifest):
-        if sweep.is_permanent(manifest):
-            api_version, kind, namespace, name = _key(manifest)
-            metadata = {"name": name, "namespace": namespace}
-            self.apply({"apiVersion": api_version, "kind": kind, "metadata": metadata})
-        else:
-            self.delete(manifest)
+        return self.wait(accepted, f"{manifest['kind']} {manifest['metadata']['name']}")[0]
 
     def _namespaces_are_ready(self):
         accounts = self.list("v1", "ServiceAccount", fieldSelector="metadata.name=default")

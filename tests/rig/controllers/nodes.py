@@ -6,6 +6,7 @@ from tests.rig import google
 from tests.rig.judge import Verdict
 
 POOL_LABEL = "clusterfit/pool"
+_DRA = "resource.k8s.io/v1"
 
 
 def first_nodes(document):
@@ -21,15 +22,36 @@ def pool_of(node):
     return node["metadata"]["labels"][POOL_LABEL]
 
 
+def device_objects(node):
+    """What GKE's network driver publishes for a node that runs it: a class and its devices."""
+    name, labels = node["metadata"]["name"], node["metadata"]["labels"]
+    if labels.get("cloud.google.com/gke-networking-dra-driver") != "true":
+        return []
+    has_gpus = "nvidia.com/gpu" in node["status"]["allocatable"]
+    device_class, count = ("mrdma.google.com", 8) if has_gpus else ("netdev.google.com", 2)
+    devices = {
+        "driver": "dra.net",
+        "nodeName": name,
+        "pool": {"name": name, "generation": 1, "resourceSliceCount": 1},
+        "devices": [{"name": f"nic-{index}"} for index in range(count)],
+    }
+    return [
+        {"apiVersion": _DRA, "kind": "DeviceClass", "metadata": {"name": device_class}, "spec": {}},
+        {"apiVersion": _DRA, "kind": "ResourceSlice", "metadata": {"name": name}, "spec": devices},
+    ]
+
+
 def _nodes(document, end):
     document = deepcopy(document)
     resources = document["resource"]
     if "aws_eks_node_group" in resources:
         from tests.rig import aws_nodes  # It loads moto.
 
-        if end == "max":
-            for group in resources["aws_eks_node_group"].values():
-                group["scaling_config"]["desired_size"] = group["scaling_config"]["max_size"]
+        for group in resources["aws_eks_node_group"].values():
+            size = group["scaling_config"]
+            # An autoscaled group's desired size is an expression, which starts at the least.
+            if end == "max" or not isinstance(size["desired_size"], int):
+                size["desired_size"] = size[f"{end}_size"]
         return aws_nodes.nodes_of(document, _PluginsRunEverywhere())
     for pool in resources["google_container_node_pool"].values():
         if limits := pool.pop("autoscaling", None):

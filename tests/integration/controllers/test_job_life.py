@@ -1,0 +1,77 @@
+"""What the real controllers do as pods fail, queues compete, and a stack changes."""
+
+import pytest
+
+from blueprints import Queue
+from tests.integration.controllers.support import SCHEDULERS, job, lab, pool, start, uids
+from tests.rig.controllers import kueue, volcano
+from tests.rig.controllers.jobs import is_unschedulable, outcome
+from tests.rig.controllers.stack import changed, with_members
+
+pytestmark = pytest.mark.parametrize("scheduler", SCHEDULERS)
+QUEUE_KINDS = {"volcano": (volcano.API, "Queue"), "kueue": (kueue.API, "ClusterQueue")}
+
+
+def test_a_job_with_two_restarts_runs_three_times_and_then_fails(cluster_for, scheduler):
+    cluster = cluster_for(lab(scheduler, jobs=[job(max_restarts=2)]))
+    submitted, runs = start(cluster), []
+
+    def fail_each_run():
+        pods = cluster.pods("train", "Running")
+        if len(pods) == 2 and not any(uids(pods) & run for run in runs):
+            runs.append(uids(pods))
+            cluster.kubelet.finish(pods[1], exit_code=1)
+        return outcome(cluster, submitted)
+
+    assert cluster.wait(fail_each_run, "the job to end") == "failed"
+    assert len(runs) == 3
+
+
+def test_of_two_gangs_larger_than_their_shares_one_runs_and_then_the_other(cluster_for, scheduler):
+    jobs = [job(name, nodes=3, queue=name) for name in ("red", "blue")]
+    cluster = cluster_for(lab(scheduler, queues=[Queue(name=j.name) for j in jobs], jobs=jobs))
+    for name in ("red", "blue"):
+        start(cluster, name, queue=name)
+
+    first = cluster.wait_running("", 3)
+    (winner,) = {pod["metadata"]["namespace"] for pod in first}
+    before_the_end = list(cluster.kubelet.history)
+    cluster.kubelet.finish(*first)
+    cluster.wait_running("blue" if winner == "red" else "red", 3)
+    assert uids(pod for _, pod in before_the_end if pod["spec"].get("nodeName")) == uids(first)
+
+
+def test_pods_for_an_empty_autoscaled_pool_ask_for_nodes_and_then_run(cluster_for, scheduler):
+    cluster = cluster_for(lab(scheduler, pools=[pool(min_nodes=0, max_nodes=2)]))
+    assert not cluster.nodes("h100")
+    start(cluster)
+    cluster.wait(lambda: sum(map(is_unschedulable, cluster.pods())) == 2, "unschedulable pods")
+    cluster.scale("h100", 2)
+    cluster.wait_running("train", 2)
+
+
+def test_a_running_job_outlives_changes_to_other_pools_and_queues(cluster_for, scheduler):
+    small = lab(scheduler)
+    jobs = [job(pool="h100", queue="training"), job("other", pool="more", queue="guests")]
+    queues = [*small.queues, Queue(name="guests")]
+    large = with_members(changed(small, pools=[pool(), pool("more")], queues=queues, jobs=jobs))
+    cluster = cluster_for(small)
+    start(cluster)
+    running = uids(cluster.wait_running("train", 2))
+
+    def queue_names():
+        names = {queue["metadata"]["name"] for queue in cluster.list(*QUEUE_KINDS[scheduler])}
+        return names - {"root", "default"}
+
+    cluster.upgrade(large)
+    other = start(cluster, "other", queue="guests")
+    cluster.kubelet.finish(*cluster.wait_running("other", 2))
+    cluster.wait(lambda: outcome(cluster, other), "the other job to end")
+    cluster.upgrade(small)
+    cluster.wait(lambda: queue_names() == {"training"}, "the second queue to go")
+    assert uids(cluster.pods("train", "Running")) == running
+
+    cluster.kubelet.finish(*cluster.pods("train"))
+    (last,) = (each for each in cluster.installed if each["kind"] == QUEUE_KINDS[scheduler][1])
+    cluster.uninstall(last)
+    cluster.wait(lambda: not queue_names(), "the last queue to go")
