@@ -11,6 +11,7 @@ export TERRAFORM KUBECTL NODE CDKTF_CLI
 say() { printf '%s\n' "$*" >&2; }
 fail() { say "error: $*"; exit 1; }
 have() { command -v "$1" >/dev/null; }
+have_node() { node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' 2>/dev/null; }
 
 make_venv() {
   [ -x .venv/bin/python ] && return

@@ -1,13 +1,15 @@
-"""Guards every test, loads the rig's fixtures, and under CI turns a skip into a failure."""
+"""Guards and marks every test, loads the rig's fixtures, and under CI fails a skip."""
 
 import os
 from contextlib import ExitStack
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.rig.guards import guarded
+from tests.rig.tools import CurrentTest
 
 pytest_plugins = [
     "pytester",
@@ -16,6 +18,8 @@ pytest_plugins = [
 
 UNDER_CI = os.environ.get("CI", "").lower() not in ("", "0", "false")
 PROXY = pytest.StashKey()
+INTEGRATION = Path(__file__).parent / "integration"
+SERVERS = {"kube", "fresh_kube", "judge", "cluster_for"}
 
 settings.register_profile(
     "rig", deadline=None, derandomize=UNDER_CI, suppress_health_check=[HealthCheck.too_slow]
@@ -29,13 +33,28 @@ def pytest_configure(config):
     config.add_cleanup(guards.close)
 
 
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
-    """Files that run Terraform take minutes: started last, one would leave the other cores idle."""
+    """Marks what starts a server, before `-m` selects. Then puts the slowest files first: started
+    last, one of them would leave the other cores idle."""
+    for item in items:
+        if INTEGRATION in item.path.parents or SERVERS & set(getattr(item, "fixturenames", ())):
+            item.add_marker("integration")
+    result = yield
+    slow = {item.path for item in items if not _is_quick(item)}
+    mixed = slow & {item.path for item in items if _is_quick(item)}
+    items.sort(key=lambda item: (item.path not in slow, item.path in mixed))
+    return result
 
-    def is_quick(item):
-        return not {"Terraform", "project"} & vars(getattr(item, "module", object)).keys()
 
-    items.sort(key=is_quick)
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    with mock.patch.object(CurrentTest, "is_quick", _is_quick(item)):
+        return (yield)
+
+
+def _is_quick(item):
+    return not item.get_closest_marker("integration")
 
 
 @pytest.fixture(autouse=True)

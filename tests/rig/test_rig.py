@@ -19,10 +19,30 @@ def test_it(proxy):
     assert connection.getresponse().status == 403
 """
 LACKS_A_PROGRAM = """
+import pytest
 from tests.rig.tools import require
 
+@pytest.mark.integration
 def test_it():
     require("no-such-program")
+"""
+LACKS_THE_MARK = """
+import pytest
+from tests.rig import tools
+
+@pytest.mark.parametrize("need", [tools.require, tools.require_module, tools.tool_python])
+def test_it(need):
+    need("anything")
+"""
+STARTS_A_SERVER = """
+import pytest
+
+@pytest.fixture
+def judge(): pass
+
+def test_quick(): pass
+
+def test_with_a_server(judge): pass
 """
 
 
@@ -31,9 +51,9 @@ def run_test(pytester, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     pytester.makeconftest((ROOT / "tests" / "conftest.py").read_text())
 
-    def run_test(source):
+    def run_test(source, *arguments):
         pytester.makepyfile(source)
-        return pytester.runpytest_subprocess("-ra")
+        return pytester.runpytest_subprocess("-ra", "-o", "markers=integration", *arguments)
 
     return run_test
 
@@ -50,6 +70,24 @@ def test_a_missing_program_skips_except_under_ci(run_test, monkeypatch, ci, outc
     result = run_test(LACKS_A_PROGRAM)
     result.assert_outcomes(**{outcome: 1})
     result.stdout.fnmatch_lines(["*no-such-program is not installed*"])
+
+
+def test_a_quick_test_that_needs_more_than_python_and_node_is_told_to_take_the_mark(run_test):
+    result = run_test(LACKS_THE_MARK)
+    result.assert_outcomes(failed=3)
+    result.stdout.fnmatch_lines(["*mark it with @pytest.mark.integration*"])
+
+
+def test_integration_tests_are_known_by_folder_or_fixture_and_come_first(run_test, pytester):
+    (pytester.mkdir("integration") / "test_z.py").write_text("def test_in_the_folder(): pass")
+    pytester.makepyfile(a_test="def test_alone(): pass")
+
+    def selected(*arguments):
+        lines = run_test(STARTS_A_SERVER, "--collect-only", "-q", *arguments).outlines
+        return [line.partition("::test_")[2] for line in lines if "::" in line]
+
+    assert selected() == ["in_the_folder", "quick", "with_a_server", "alone"]
+    assert selected("-m", "not integration") == ["alone", "quick"]
 
 
 def test_a_free_port_is_given_once_and_a_server_can_take_it():

@@ -35,6 +35,8 @@ def only_in_integration_tests(what):
 
 def require(program):
     """The path of a program."""
+    if program != "node":
+        only_in_integration_tests(program)
     folders = [*map(str, PROGRAM_FOLDERS), os.environ.get("PATH", ""), "/usr/sbin", "/sbin"]
     found = shutil.which(program, path=os.pathsep.join(folders))
     if not found:
@@ -44,6 +46,7 @@ def require(program):
 
 def require_module(name):
     """Skips unless a Python module is installed. Does not import it: some take seconds."""
+    only_in_integration_tests(name)
     try:
         found = importlib.util.find_spec(name)
     except ModuleNotFoundError:
@@ -54,6 +57,7 @@ def require_module(name):
 
 def tool_python(name):
     """The interpreter of the environment that tests/rig/venvs/NAME.txt describes."""
+    only_in_integration_tests(f"the {name} environment")
     python = TOOLS / "venvs" / name / "bin" / "python"
     if not python.exists():
         pytest.skip(f"the {name} environment is not installed; {HOW_TO_INSTALL}")
@@ -61,7 +65,7 @@ def tool_python(name):
 
 
 def shared_folder(name):
-    """A folder of third-party files, `crds` or `corpus`, which the repository does not hold."""
+    """A folder of third-party files, such as `crds`, which the repository does not hold."""
     folder = Path(os.environ.get(DATA_SETTING) or TOOLS / "data") / name
     if not folder.is_dir():
         pytest.skip(f"there is no {name}/ folder: set {DATA_SETTING} to a folder that has it")
