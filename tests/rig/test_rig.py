@@ -100,7 +100,7 @@ def test_data_is_fetched_whole_or_not_at_all(tmp_path):
     def publish(row):
         file = tmp_path / "served" / row["repository"] / row["revision"] / row["path"]
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(row["file"])
+        file.write_text(row["path"])
 
     *rows, last = data.sources()
     for row in rows:
@@ -115,7 +115,7 @@ def test_data_is_fetched_whole_or_not_at_all(tmp_path):
         publish(last)
         fetch()
         server.shutdown()
-    assert all((tmp_path / "data" / r["file"]).read_text() == r["file"] for r in data.sources())
+    assert all((tmp_path / "data" / r["file"]).read_text() == r["path"] for r in data.sources())
 
 
 @pytest.mark.integration
