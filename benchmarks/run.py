@@ -16,7 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from workloads import write_workloads
+from workloads import write_faulty_jobs, write_workloads
 
 HERE = Path(__file__).resolve().parent
 PEERS = {
@@ -63,7 +63,9 @@ def rows() -> Iterator[Row]:
     empty = (
         "import cdktf; app = cdktf.App(outdir='empty'); cdktf.TerraformStack(app, 'a'); app.synth()"
     )
-    yield Row("synth trainium / an empty CDKTF app", trainium, [python, "-c", empty], 1.5)
+    yield Row("synth trainium / an empty CDKTF app", trainium, [python, "-c", empty], 1.25)
+    company = [*synth, "company.yaml", "--out", "out-company"]
+    yield Row("synth company / an empty CDKTF app", company, [python, "-c", empty], 1.6)
     for engine, times in (("cdktf", 10), ("cdktn", 3)):
         bindings = [f"peer:{engine}/python", str(HERE / "bindings.py"), engine]
         yield Row(
@@ -74,8 +76,17 @@ def rows() -> Iterator[Row]:
     yield Row("check one file / importing pydantic, PyYAML and click", one, floor, 2, 31)
     xpk = ["peer:xpk/xpk", *XPK.split(), *XPK_JOB.split(), "--output-manifest-file", "xpk.yaml"]
     yield Row("check xpk's JobSet / xpk's dry run", [*check, "tpu.yaml", "xpk.yaml"], xpk, 1 / 3)
+    submit = [clusterfit, "submit", "tpu.yaml", "--dry-run", "--image", "python:3.12", "--", "true"]
+    yield Row("submit --dry-run / xpk's dry run", submit, xpk, 1 / 3)
     thousand = [*check, "nodes-2.yaml", "files-1000"]
-    yield Row("check 1,000 files / parsing them", thousand, [python, "-c", PARSE], 3, 31)
+    yield Row("check 1,000 files / parsing them", thousand, [python, "-c", PARSE], 2.2)
+    faulty = [*check, "nodes-2.yaml", "faulty-1000"]
+    yield Row("check --fix on 1,000 files / check on them", [*faulty, "--fix"], faulty, 2.5, 5)
+    missing = ([*check, f"queues-{n}.yaml", f"lost-{n}.yaml"] for n in (1200, 120))
+    yield Row("check 1,200 missing queues / a tenth", next(missing), next(missing), 11, 3)
+    plan = [*check, "plan.json", "gang-16.yaml"]
+    load = [python, "-c", "import json; json.load(open('plan.json'))"]
+    yield Row("check against a 50 MB plan / json.load of it", plan, load, 3, 5)
     many = [*check, "nodes-2.yaml", "files-10000"]
     yield Row("check 10,000 files / 1,000 files", many, thousand, 11, 3)
     gangs = ([*check, f"nodes-{nodes}.yaml", f"gang-{nodes * 8}.yaml"] for nodes in (1024, 2))
@@ -101,13 +112,17 @@ def measure(command: Sequence[str], folder: Path) -> Measure:
     environment = {**os.environ, **GUARDS, "HOME": str(folder)}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
     arguments = [program(command[0]), *command[1:]]
+    if "faulty-1000" in arguments:
+        write_faulty_jobs(folder)
     with (folder / "log").open("w+") as log:
         start = time.perf_counter()
         process = subprocess.Popen(arguments, cwd=folder, env=environment, stdout=log, stderr=log)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         process.returncode = status
-    if status:
+    # Exit status 1 is the right answer to the jobs that are made to be at fault.
+    at_fault = "--fix" not in arguments and arguments[-1].startswith(("faulty-", "lost-"))
+    if os.waitstatus_to_exitcode(status) != int(at_fault):
         sys.exit(f"{' '.join(arguments)} failed:\n{(folder / 'log').read_text()[-2000:]}")
     return Measure(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
 

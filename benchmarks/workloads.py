@@ -1,9 +1,12 @@
-"""The blueprints and jobs that the benchmark runs on. Every job fits, so every rule runs."""
+"""The blueprints and jobs that the benchmark runs on. Jobs fit unless they are named otherwise."""
 
+import json
+from collections.abc import Mapping
 from pathlib import Path
 
 import yaml
 
+COMPANY = Path(__file__).with_name("company.yaml")
 GANG = """\
 apiVersion: batch.volcano.sh/v1alpha1
 kind: Job
@@ -77,8 +80,60 @@ def write_workloads(folder: Path) -> None:
             files[f"files-{count}/{index}.yaml"] = job
     for pools in (5, 50):
         files[f"pools-{pools}.yaml"] = yaml.dump(_large(pools))
+    for count in (120, 1200):
+        queues = [{"name": f"team-{index}", "namespace": "training"} for index in range(count)]
+        blueprint = {**P5, "pools": [_pool("h100", 2)], "queues": queues, "jobs": []}
+        files[f"queues-{count}.yaml"] = yaml.dump(blueprint)
+        jobs = (_job_in_queue(index, f"group-{index}") for index in range(count))
+        files[f"lost-{count}.yaml"] = "---\n".join(jobs)
+    files["company.yaml"] = COMPANY.read_text()
+    files["plan.json"] = json.dumps(_plan(megabytes=50))
     for name, text in files.items():
         (folder / name).write_text(text)
+
+
+def write_faulty_jobs(folder: Path) -> None:
+    """A thousand jobs that each need one edit. A run of `--fix` uses them up."""
+    (folder / "faulty-1000").mkdir(exist_ok=True)
+    for index in range(1000):
+        (folder / f"faulty-1000/{index}.yaml").write_text(_job_in_queue(index, "test"))
+
+
+def _job_in_queue(index: int, queue: str) -> str:
+    job = GANG.format(name=f"train-{index}", pods=2, **ONE_GPU)
+    return job.replace("queue: training", f"queue: {queue}")
+
+
+def _plan(megabytes: int) -> dict[str, object]:
+    """A plan of one GPU node group, among as many other resources as make up the size."""
+    group = {
+        "node_group_name": "h100",
+        "instance_types": ["p5.48xlarge"],
+        "ami_type": "AL2023_x86_64_NVIDIA",
+        "scaling_config": [{"min_size": 2, "desired_size": 2, "max_size": 2}],
+    }
+    resources = [
+        _resource("aws_eks_cluster", "bench", {"name": "bench"}),
+        _resource("aws_eks_node_group", "h100", group),
+    ]
+    other: dict[str, object] = {f"attribute_{index}": f"value-{index}" for index in range(30)}
+    count = megabytes * 10**6 // len(json.dumps(_resource("aws_route", "r", other)))
+    resources += [_resource("aws_route", f"r{index}", other) for index in range(count)]
+    return {
+        "format_version": "1.2",
+        "terraform_version": "1.15.5",
+        "planned_values": {"root_module": {"resources": resources}},
+    }
+
+
+def _resource(kind: str, name: str, values: Mapping[str, object]) -> dict[str, object]:
+    return {
+        "address": f"{kind}.{name}",
+        "mode": "managed",
+        "type": kind,
+        "name": name,
+        "values": values,
+    }
 
 
 def _pool(name: str, nodes: int) -> dict[str, object]:

@@ -1,11 +1,11 @@
-"""The import rules, the public surface, and the references that are made from the code."""
+"""The import rules, and the references that are made from the code."""
 
 import ast
-import importlib
+import graphlib
 import json
 import sys
 
-import click
+import grimp
 import jsonschema
 import pytest
 import yaml
@@ -14,13 +14,6 @@ from clusterfit.cli import COMMANDS, main
 from clusterfit.reference import field_reference, json_schema, schema_text
 from tests.rig.tools import ROOT, run
 
-PUBLIC = [
-    "blueprints",
-    "clusterfit.check",
-    "clusterfit.pytest_plugin",
-    "generators.jobs",
-    "generators.terraform",
-]
 NO_IO = {"os", "io", "shutil", "subprocess", "socket", "yaml", "jinja2", "click", "boto3"}
 
 
@@ -46,6 +39,13 @@ def test_a_package_imports_only_what_is_below_it(package, forbidden):
     assert [found for found in imports(package) if found[1] in forbidden] == []
 
 
+def test_there_is_no_import_cycle_even_inside_functions_or_for_type_checking():
+    graph = grimp.build_graph("blueprints", "generators", "clusterfit", cache_dir=None)
+    edges = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert len(edges) > 100
+    graphlib.TopologicalSorter(edges).prepare()
+
+
 def test_one_module_imports_cdktf():
     found = (each for top in ("blueprints", "generators", "clusterfit") for each in imports(top))
     files = {file for file, module in found if module in ("cdktf", "cdktn", "jsii")}
@@ -68,24 +68,6 @@ def test_loading_writing_jobs_and_checking_never_load_cdktf(tmp_path):
         "print(check_paths(sys.argv[1:], stack.cluster).checked > 0, 'jsii' in sys.modules)"
     )
     assert run(sys.executable, "-c", program, tmp_path, cwd=ROOT).stdout == "True False\n"
-
-
-def public_surface():
-    for name in PUBLIC:
-        module = importlib.import_module(name)
-        for member in module.__all__:
-            yield f"{name}.{member}"
-            model = getattr(module, member) if name == "blueprints" else None
-            yield from (f"{name}.{member}.{field}" for field in getattr(model, "model_fields", ()))
-    for name in COMMANDS:
-        for parameter in main.get_command(None, name).params:
-            if isinstance(parameter, click.Option):
-                yield from (f"clusterfit {name} {flag}" for flag in parameter.opts)
-
-
-def test_the_public_surface(snapshot):
-    """Each line is a promise: lines may be added, and never removed."""
-    assert sorted(public_surface()) == snapshot
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -18,7 +18,9 @@ def files(instance_type, *declared, **fields):
 
 
 def manifests(generated):
-    return {name: text for name, text in generated.items() if name.endswith(".yaml")}
+    found = {name: text for name, text in generated.items() if name.endswith(".yaml")}
+    assert found, "no job was generated, so there is nothing to test"
+    return found
 
 
 def succeeded(results):
