@@ -1,0 +1,111 @@
+"""The programs that a deploy runs on this machine."""
+
+import os
+import re
+import shutil
+import subprocess
+from functools import partial
+from typing import NamedTuple
+
+from blueprints.common.state import S3State
+from blueprints.kubernetes import KubernetesBlueprint
+from clusterfit.preflight.checks import Answer, Check
+
+_TIMEOUT_SECONDS = 60
+# Both would otherwise ask their makers for news.
+_OFFLINE = {"CHECKPOINT_DISABLE": "1", "DISABLE_VERSION_CHECK": "1"}
+
+
+class Program(NamedTuple):
+    title: str
+    commands: tuple[str, ...]
+    """Any one of these will do."""
+    install: str
+    oldest: tuple[int, int] | None = None
+    """None where every version will do, so that it is not run."""
+    version_arguments: tuple[str, ...] = ("--version",)
+
+
+NODE = Program("Node", ("node",), "install Node 22 from https://nodejs.org", (20, 0))
+CDKTF = Program(
+    "the CDKTF CLI",
+    ("cdktf", "cdktn"),
+    "with Node 22, run `npm install --global cdktf-cli@0.21`",
+    (0, 21),
+)
+KUBECTL = Program(
+    "kubectl",
+    ("kubectl",),
+    "install it from https://kubernetes.io/docs/tasks/tools/",
+    (1, 27),
+    ("version", "--client"),
+)
+_CLOUD_PROGRAMS = {
+    "eks": [
+        Program("the AWS CLI", ("aws",), "install it from https://aws.amazon.com/cli/", (1, 24))
+    ],
+    "gke": [
+        Program("gcloud", ("gcloud",), "install it from https://cloud.google.com/sdk/docs/install"),
+        Program(
+            "GKE's plugin for kubectl",
+            ("gke-gcloud-auth-plugin",),
+            "run `gcloud components install gke-gcloud-auth-plugin`",
+        ),
+    ],
+}
+
+
+def checks(blueprint: KubernetesBlueprint) -> list[Check]:
+    programs = [_terraform(blueprint), NODE, CDKTF, KUBECTL, *_CLOUD_PROGRAMS[blueprint.platform]]
+    return [Check("program", program.title, partial(_look_for, program)) for program in programs]
+
+
+def _terraform(blueprint: KubernetesBlueprint) -> Program:
+    install = (
+        "install it from https://developer.hashicorp.com/terraform/install, or install OpenTofu "
+        "and set TERRAFORM_BINARY_NAME=tofu"
+    )
+    # The lock file in S3 came with 1.10, and `check` blocks with 1.5.
+    oldest = (1, 10) if isinstance(blueprint.state, S3State) else (1, 5)
+    command = os.environ.get("TERRAFORM_BINARY_NAME") or "terraform"
+    return Program("Terraform", (command,), install, oldest)
+
+
+def _look_for(program: Program) -> Answer:
+    path = next(filter(None, map(shutil.which, program.commands)), None)
+    if path is None:
+        return Answer("fail", f"there is no `{program.commands[0]}` on PATH", program.install)
+    if program.oldest is None:
+        return Answer("pass", path)
+    version = _version(path, program.version_arguments)
+    if version is None:
+        return Answer("fail", f"{path} does not run, or prints no version", program.install)
+    found = f"{path} is version {_dotted(version)}"
+    if version < program.oldest:
+        cause = f"{found}, and {_dotted(program.oldest)} or later is needed"
+        return Answer("fail", cause, program.install)
+    if program is NODE and version >= (23, 0) and not shutil.which("cdktn"):
+        return Answer("warning", f"{found}, and the CDKTF CLI supports none past 22", NODE.install)
+    return Answer("pass", found)
+
+
+def _version(path: str, arguments: tuple[str, ...]) -> tuple[int, int] | None:
+    try:
+        printed = subprocess.run(
+            [path, *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            check=True,
+            text=True,
+            errors="replace",
+            env=os.environ | _OFFLINE,
+            timeout=_TIMEOUT_SECONDS,
+        )
+    except (OSError, subprocess.SubprocessError):
+        return None
+    found = re.search(r"(\d{1,4})\.(\d{1,4})\.\d", printed.stdout + printed.stderr)
+    return (int(found[1]), int(found[2])) if found else None
+
+
+def _dotted(version: tuple[int, int]) -> str:
+    return f"{version[0]}.{version[1]}"
