@@ -8,4 +8,5 @@ blueprint = P5Blueprint(
     kubernetes_version="1.35",
     pools=[Ec2Pool(name="h100", instance_type="p5.48xlarge", zone="use2-az1", nodes=4)],
     queues=[Queue(name="training")],
+    node_repair=True,
 )

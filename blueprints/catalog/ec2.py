@@ -1,12 +1,13 @@
 """EC2 instance types, and what a node of each offers to pods.
 
-Sources, read in August 2026: aws/karpenter-provider-aws (instance-types.md, and
-zz_generated.vpclimits.go for cards), awslabs/amazon-eks-ami (instance-info.jsonl for pods, and
-the kubelet's reservations in nodeadm), and eksctl (instance_types.go for Capacity Blocks).
+scripts/ec2_catalog.py writes the table from EC2's own data. The kubelet's reservations are those
+of nodeadm, in awslabs/amazon-eks-ami.
 """
 
+import csv
 from collections.abc import Iterator
 from functools import cache
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -29,6 +30,7 @@ from blueprints.validation.model import Model
 from blueprints.validation.names import shaped
 
 ROOT_DISK_GIB = 500
+_RESOURCES = {"nvidia": GPU, "neuron": NEURON, None: None}
 
 
 class InstanceType(Model):
@@ -37,27 +39,37 @@ class InstanceType(Model):
     name: Annotated[
         str, shaped(r"[a-z][-a-z0-9]*\.[-a-z0-9]+", "an instance type", "write it like p5.48xlarge")
     ] = Field(description="EC2's name for it.")
-    accelerator: Literal["nvidia", "neuron"] = Field(description="Chooses the AMI and plugin.")
-    chips: int = Field(ge=1, description="GPUs or Neuron chips.")
-    chip_memory_mib: int = Field(ge=1, description="The memory of one chip.")
+    accelerator: Literal["nvidia", "neuron"] | None = Field(
+        default=None, description="Chooses the AMI and plugin. Left out, it has only CPUs."
+    )
+    chips: int = Field(default=0, ge=0, description="GPUs or Neuron chips.")
+    chip_memory_mib: int = Field(default=0, ge=0, description="The memory of one chip.")
     cores_per_chip: int = Field(
         default=1, ge=1, description="Processes that training starts on a chip."
     )
-    vcpus: int = Field(ge=4, description="Advertised vCPUs.")
-    memory_mib: int = Field(ge=8192, description="Advertised memory.")
+    vcpus: int = Field(ge=2, description="Advertised vCPUs.")
+    memory_mib: int = Field(ge=4096, description="Advertised memory.")
     efa_devices: int = Field(default=0, ge=0, description="EFA devices. Left out, none.")
     network_cards: int | None = Field(
         default=None,
         ge=1,
         description="Left out, one for each EFA device. If more, the first lack EFA.",
     )
+    network_gbps: int = Field(
+        default=10, ge=1, description="The first card's bandwidth, for which S3 mounts are tuned."
+    )
     nvme_gb: int = Field(default=0, ge=0, description="Local NVMe in all. Left out, none.")
     max_pods: int = Field(default=110, ge=1, description="The most pods that the kubelet takes.")
     capacity_blocks: bool = Field(default=True, description="Whether Capacity Blocks offer it.")
 
     @property
-    def resource(self) -> str:
-        return GPU if self.accelerator == "nvidia" else NEURON
+    def resource(self) -> str | None:
+        return _RESOURCES[self.accelerator]
+
+    @property
+    def uses_efa(self) -> bool:
+        """A CPU pool does without: EFA needs a placement group, in which machines are scarcer."""
+        return bool(self.accelerator and self.efa_devices)
 
     @property
     def cards(self) -> int:
@@ -69,66 +81,60 @@ class InstanceType(Model):
 
     @property
     def facts(self) -> Hardware:
-        return Hardware(self.chip_memory_mib, "efa" if self.efa_devices else None)
+        return Hardware(self.chip_memory_mib, "efa" if self.uses_efa else None)
 
-    def allocatable(self) -> dict[str, int]:
-        offered = host_allocatable(self.vcpus, self.memory_mib, self.max_pods, self._disk_bytes())
-        offered[self.resource] = self.chips
+    def allocatable(self, disk_gib: int = ROOT_DISK_GIB) -> dict[str, int]:
+        disk = self._disk_bytes(disk_gib)
+        offered = host_allocatable(self.vcpus, self.memory_mib, self.max_pods, disk)
+        if self.resource:
+            offered[self.resource] = self.chips
         if self.accelerator == "neuron":
             offered[NEURON_CORE] = self.processes
-        if self.efa_devices:
+        if self.uses_efa:
             # The EFA installer sets these aside. This is the least that AWS's examples ask for.
             offered |= {EFA: self.efa_devices, HUGEPAGES: 5120 * MIB}
         return offered
 
-    def ceilings(self) -> dict[str, int]:
-        most = {MEMORY: self.memory_mib * MIB, STORAGE: self._disk_bytes()}
-        return {**most, HUGEPAGES: self.memory_mib * MIB} if self.efa_devices else most
+    def ceilings(self, disk_gib: int = ROOT_DISK_GIB) -> dict[str, int]:
+        most = {MEMORY: self.memory_mib * MIB, STORAGE: self._disk_bytes(disk_gib)}
+        return {**most, HUGEPAGES: self.memory_mib * MIB} if self.uses_efa else most
 
-    def _disk_bytes(self) -> int:
-        return self.nvme_gb * 10**9 or ROOT_DISK_GIB * 2**30
+    def _disk_bytes(self, root_gib: int) -> int:
+        """Pods use the NVMe disks where there are any."""
+        return self.nvme_gb * 10**9 or root_gib * 2**30
 
     def _faults(self) -> Iterator[Fault]:
         if self.efa_devices > self.cards:
             cause = f"{self.efa_devices} EFA devices need as many cards, not {self.cards}"
             yield Fault(("network_cards",), cause, "leave network_cards out, or raise it")
+        if self.chips and not self.accelerator:
+            cause = "the type has chips of no kind"
+            yield Fault(("accelerator",), cause, 'set accelerator to "nvidia" or "neuron"')
+        for field in ("chips", "chip_memory_mib"):
+            if self.accelerator and not getattr(self, field):
+                yield Fault((field,), f"a type with an accelerator needs {field}", f"set {field}")
 
 
 def host_allocatable(vcpus: int, memory_mib: int, max_pods: int, disk_bytes: int) -> dict[str, int]:
     """What the EKS AMI's kubelet leaves. Memory is Karpenter's estimate, which is a little low."""
-    reserved_cpu = 80 + (vcpus - 4) * 5 // 2
+    # 6% of the first core, 1% of the second, 0.5% of the next two and 0.25% of the rest.
+    reserved_cpu = 60 + 5 * min(vcpus, 4) + max(vcpus - 4, 0) * 5 // 2
     reserved_mib = 11 * max_pods + 255 + 100
     return {
         CPU: vcpus * 1000 - reserved_cpu,
         MEMORY: (memory_mib * 925 // 1000 - reserved_mib) * MIB,
         STORAGE: disk_bytes * 85 // 100 // 2**30 * 2**30,
-        PODS: max_pods,
+        # A managed node group has a cap of its own.
+        PODS: min(max_pods, 250 if vcpus > 30 else 110),
     }
 
 
-_COLUMNS = (
-    "accelerator chips chip_memory_mib cores_per_chip vcpus memory_mib "
-    "efa_devices network_cards nvme_gb max_pods capacity_blocks"
-)
-# Trainium2 has 8 physical cores a chip, which the default logical configuration pairs into 4.
-CATALOG = {
-    "trn1.2xlarge":     ("neuron",  1,  32768, 2,   8,   32768,  0,  1,   474,  58, False),
-    "trn1.32xlarge":    ("neuron", 16,  32768, 2, 128,  524288,  8,  8,  7600, 247, True),
-    "trn1n.32xlarge":   ("neuron", 16,  32768, 2, 128,  524288, 16, 16,  7600, 247, False),
-    "trn2.3xlarge":     ("neuron",  1,  98304, 4,  12,  131072,  1,  1,   470,  30, True),
-    "trn2.48xlarge":    ("neuron", 16,  98304, 4, 192, 2097152, 16, 16,  7600, 100, True),
-    "p4d.24xlarge":     ("nvidia",  8,  40960, 1,  96, 1179648,  4,  4,  8000, 737, True),
-    "p4de.24xlarge":    ("nvidia",  8,  81920, 1,  96, 1179648,  4,  4,  8000, 737, True),
-    "p5.4xlarge":       ("nvidia",  1,  81920, 1,  16,  262144,  1,  1,  3800, 118, True),
-    "p5.48xlarge":      ("nvidia",  8,  81920, 1, 192, 2097152, 32, 32, 30400, 100, True),
-    "p5e.48xlarge":     ("nvidia",  8, 144384, 1, 192, 2097152, 32, 32, 30400, 100, True),
-    "p5en.48xlarge":    ("nvidia",  8, 144384, 1, 192, 2097152, 16, 16, 30400, 198, True),
-    "p6-b200.48xlarge": ("nvidia",  8, 183359, 1, 192, 2097152,  8,  8, 30400, 198, True),
-    "p6-b300.48xlarge": ("nvidia",  8, 275040, 1, 192, 4194304, 16, 17, 30400, 198, True),
-}  # fmt: skip
+_TABLE = Path(__file__).with_name("ec2_types.csv").read_text(encoding="utf-8")
+CATALOG = {row["name"]: row for row in csv.DictReader(_TABLE.splitlines())}
+"""For each type's name, `InstanceType`'s fields as text. Those that it lacks are empty."""
 
 
 @cache
 def instance_type(name: str) -> InstanceType:
-    columns = dict(zip(_COLUMNS.split(), CATALOG[name], strict=True))
-    return InstanceType.model_validate({"name": name, **columns})
+    given = {field: text for field, text in CATALOG[name].items() if text}
+    return InstanceType.model_validate(given)

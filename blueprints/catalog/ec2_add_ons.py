@@ -3,8 +3,10 @@
 from blueprints.catalog.add_ons import AddOn
 
 NEURON = AddOn(
-    "neuron", "oci://public.ecr.aws/neuron", "neuron-helm-chart", "1.9.0", daemon_requests=(0, 0)
+    "neuron", "oci://public.ecr.aws/neuron", "neuron-helm-chart", "1.11.0", daemon_requests=(0, 0)
 )
+NEURON_FOR_XLA = NEURON._replace(version="1.9.0")
+"""The plugin of the time when the AMIs that take PyTorch/XLA were made."""
 NVIDIA = AddOn(
     "nvidia",
     "https://nvidia.github.io/k8s-device-plugin",
@@ -36,5 +38,13 @@ S3 = AddOn(
     "2.7.0",
     daemon_requests=(30, 120),
 )
+CLOUDWATCH = AddOn(
+    "cloudwatch",
+    "https://aws-observability.github.io/helm-charts",
+    "amazon-cloudwatch-observability",
+    "6.4.0",
+    "amazon-cloudwatch",
+    daemon_requests=(250, 128),
+)
 
-ADD_ONS = {add_on.name: add_on for add_on in (NEURON, NVIDIA, EFA, AUTOSCALER, FSX, S3)}
+ADD_ONS = {add_on.name: add_on for add_on in (NEURON, NVIDIA, EFA, AUTOSCALER, FSX, S3, CLOUDWATCH)}

@@ -57,7 +57,7 @@ class FsxScratch(Volume):
 
     def _faults(self) -> Iterator[Fault]:
         if self.size_gib != 1200 and self.size_gib % 2400:
-            enough = 1200 if self.size_gib < 1200 else -(-self.size_gib // 2400) * 2400
+            enough = 1200 if self.size_gib < 1200 else (self.size_gib + 2399) // 2400 * 2400
             cause = f"FSx offers 1200 GiB or a multiple of 2400, not {self.size_gib}"
             yield Fault(("size_gib",), cause, f"set size_gib to {enough}")
 
@@ -69,6 +69,17 @@ class S3Volume(Volume):
 
     kind: Literal["s3"] = Field(default="s3", description="Names this class in a file.")
     bucket: Bucket = Field(description="The bucket's name.")
+    prefix: (
+        Annotated[
+            str,
+            shaped(
+                r"([-\w.=+@!]{1,200}/){1,20}",
+                "a folder of a bucket",
+                "write it like datasets/web/, with a slash at the end and none at the start",
+            ),
+        ]
+        | None
+    ) = Field(default=None, description="The only folder that is mounted. Left out, the bucket.")
 
 
 class GcsVolume(Volume):

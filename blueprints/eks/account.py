@@ -8,16 +8,17 @@ from blueprints.validation.faults import Fault, quoted
 from blueprints.validation.names import shaped
 
 # AWS takes 50 tags on a resource. EKS and Auto Scaling put up to 10 of their own on an instance.
-MOST_TAGS = 40
+MAX_TAGS = 40
 _IAM_NAME = r"[\w+=,.@-]+"
 _IAM_PATH = rf"({_IAM_NAME}/)*{_IAM_NAME}"
 _TAG_SIGNS = "_.:/=+-@ "
 _KEPT_TAG_PREFIXES = ("aws:", "eks:", "kubernetes.io/cluster/", "k8s.io/cluster-autoscaler/")
 
+POLICY_ARN = rf"arn:aws[-a-z]*:iam::(\d{{12}}|aws):policy/{_IAM_PATH}"
 PolicyArn = Annotated[
     str,
     shaped(
-        rf"arn:aws[-a-z]*:iam::(\d{{12}}|aws):policy/{_IAM_PATH}",
+        POLICY_ARN,
         "a policy's ARN",
         "write it like arn:aws:iam::123456789012:policy/boundary",
     ),
@@ -45,9 +46,9 @@ def principal_faults(arns: Sequence[str], region: str) -> Iterator[Fault]:
 
 
 def tag_faults(tags: Mapping[str, str]) -> Iterator[Fault]:
-    if len(tags) > MOST_TAGS:
-        cause = f"there are {len(tags)} tags, and EKS leaves room for {MOST_TAGS}"
-        yield Fault((), cause, f"remove {len(tags) - MOST_TAGS}")
+    if len(tags) > MAX_TAGS:
+        cause = f"there are {len(tags)} tags, and EKS leaves room for {MAX_TAGS}"
+        yield Fault((), cause, f"remove {len(tags) - MAX_TAGS}")
     seen: dict[str, str] = {}
     for key, value in tags.items():
         if (twin := seen.setdefault(key.lower(), key)) != key:

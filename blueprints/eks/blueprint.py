@@ -8,17 +8,20 @@ from pydantic import Field
 
 from blueprints.catalog import ec2_add_ons
 from blueprints.catalog.ec2 import CATALOG, InstanceType, instance_type
+from blueprints.catalog.neuron import DEFAULT_AMI_RELEASE, NEWEST, has_native_pytorch
 from blueprints.common.capacity import CapacityBlock
 from blueprints.common.jobs import Job
 from blueprints.common.volumes import FsxScratch, FsxVolume, S3Volume
 from blueprints.eks.account import PolicyArn, principal_faults, tag_faults
+from blueprints.eks.daemons import Daemons
+from blueprints.eks.grants import grant_faults, has_grants
 from blueprints.eks.network import WIDE_ADDRESSES, AwsNetwork, zone_faults
-from blueprints.eks.neuron_driver import DEFAULT_AMI_RELEASE, NEWEST
-from blueprints.eks.pools import Ec2Pool, system_pool
-from blueprints.examples import gpu, neuron
+from blueprints.eks.pools import AmiRelease, Ec2Pool, Ec2SystemPool
+from blueprints.examples import gpu, neuron, operators
 from blueprints.kubernetes import KubernetesBlueprint, NodePools
-from blueprints.resolved.cluster import Pool
-from blueprints.validation.faults import Fault, choose_from, listed, quoted
+from blueprints.resolved.cluster import Cluster
+from blueprints.resolved.node_group import NodeGroup
+from blueprints.validation.faults import Fault, listed, nearest, quoted
 from blueprints.validation.model import ByKind, Many
 from blueprints.validation.names import DNS_LABEL_LIMIT, AwsRegion, DerivedName, duplicates, shaped
 
@@ -28,19 +31,31 @@ SPARE_ADDRESSES = 4
 ADDRESSES_PER_NODE = 5 + SPARE_ADDRESSES
 _OLDEST_VERSION = "1.30"
 _ROLE_NAME_LIMIT = 64
-Role = Literal["cluster", "node", "autoscaler", "s3"]
+_MIN_SYSTEM_VCPUS = 4
+_RETENTION_DAYS = (1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 3653)
 
 
 class EksBlueprint(KubernetesBlueprint):
+    """An EKS cluster with any mix of GPU, Trainium and CPU pools."""
+
     platform = "eks"
     add_ons = {**KubernetesBlueprint.add_ons, **ec2_add_ons.ADD_ONS}  # noqa: RUF012
-    accelerator: ClassVar[str]
+    accelerators: ClassVar[tuple[str, ...]] = ("nvidia", "neuron")
+    example_kinds: ClassVar[tuple[type[Job], ...]] = (*gpu.KINDS, *neuron.KINDS)
 
+    kind: Literal["eks"] = Field(default="eks", description="Names this class in a file.")
+    jobs: (
+        Many[Annotated[Job, ByKind(Job, *gpu.KINDS, *neuron.KINDS, *operators.KINDS, default=Job)]]
+        | None
+    ) = Field(default=None, description="Left out, the standard examples.")
     region: AwsRegion = Field(description="The AWS region.")
     kubernetes_version: Annotated[
         str, shaped(r"1\.\d\d", "a Kubernetes version", 'write it like "1.35", in quotes')
     ] = Field(description="Required, so that upgrading this library never upgrades a cluster.")
-    pools: Many[Ec2Pool] = Field(description="The accelerator pools.")
+    pools: Many[Ec2Pool] = Field(description="The pools that run jobs.")
+    system_pool: Ec2SystemPool = Field(
+        default_factory=lambda: Ec2SystemPool(), description="Left out, two m6i.xlarge."
+    )
     volumes: Many[
         Annotated[FsxVolume | FsxScratch | S3Volume, ByKind(FsxVolume, FsxScratch, S3Volume)]
     ] = Field(default=(), description="Storage that jobs can mount.")
@@ -55,19 +70,17 @@ class EksBlueprint(KubernetesBlueprint):
     permissions_boundary: PolicyArn | None = Field(
         default=None, description="The ARN of a policy that bounds every role that the stack makes."
     )
-    ami_release: (
-        Annotated[
-            str, shaped(r"1\.\d\d\.\d+-\d{8}", "an AMI release", "write it like 1.35.6-20260625")
-        ]
-        | None
-    ) = Field(
+    ami_release: AmiRelease | None = Field(
         default=None,
-        description="The release of the EKS AMI for every node. Left out, Trainium pools get the "
-        "last on which the examples' image starts, and other node groups keep the one that was "
-        "newest when they were made.",
+        description="The release of the EKS AMI for every node. Left out, Trn1 pools get the last "
+        "sound one that takes PyTorch/XLA, and other node groups keep the one that was newest "
+        "when they were made.",
+    )
+    log_retention_days: int = Field(
+        default=30, description="How long CloudWatch keeps the logs of `monitoring`."
     )
 
-    def role_name(self, role: Role) -> str:
+    def role_name(self, role: str) -> str:
         """IAM is global, so the name holds the region."""
         return f"{self.name}-{self.region}-{role}"
 
@@ -78,36 +91,56 @@ class EksBlueprint(KubernetesBlueprint):
         too_large = pool.most_nodes * ADDRESSES_PER_NODE > network.addresses_per_zone
         return too_large and not (network.vpc or network.cidr)
 
-    def hardware(self, pool: Ec2Pool) -> InstanceType:
+    def hardware(self, pool: Ec2Pool | Ec2SystemPool) -> InstanceType:
         own = {declared.name: declared for declared in self.instance_types}
         return own.get(pool.instance_type) or instance_type(pool.instance_type)
 
+    def release_of(self, pool: Ec2Pool) -> str | None:
+        """The AMI release of a pool that is made today. None leaves it to EKS."""
+        if declared := pool.ami_release or self.ami_release:
+            return declared
+        if self.hardware(pool).accelerator == "neuron" and not has_native_pytorch(
+            pool.instance_type
+        ):
+            return DEFAULT_AMI_RELEASE.get(self.kubernetes_version)
+        return None
+
     @property
     def pool_ami_release(self) -> str | None:
-        """That of the accelerator pools. None leaves it to EKS."""
-        defaults = DEFAULT_AMI_RELEASE if self.accelerator == "neuron" else {}
-        return self.ami_release or defaults.get(self.kubernetes_version)
+        return self.release_of(self.pools[0])
 
-    def _known_types(self) -> dict[str, str]:
-        """For each type's name, its kind of accelerator."""
-        catalog = {name: row[0] for name, row in CATALOG.items()}
-        return catalog | {own.name: own.accelerator for own in self.instance_types}
+    def resolve(self) -> Cluster:
+        cluster = super().resolve()
+        if not self.monitoring:
+            return cluster
+        namespaces = {*(cluster.namespaces or ()), ec2_add_ons.CLOUDWATCH.namespace}
+        return cluster._replace(namespaces=frozenset(namespaces))
+
+    @property
+    def _daemons(self) -> Daemons:
+        return Daemons(self.volumes, self.node_repair, self.monitoring)
+
+    def _knows(self, name: str) -> bool:
+        return name in CATALOG or any(own.name == name for own in self.instance_types)
+
+    def _takes(self, pool: Ec2Pool) -> bool:
+        kinds = (None, *self.accelerators)
+        return self._knows(pool.instance_type) and self.hardware(pool).accelerator in kinds
 
     def _pool_names(self) -> list[str]:
         return [pool.name for pool in self.pools]
 
     def _node_pools(self) -> NodePools:
-        known = self._known_types()
-        ami = (self.pool_ami_release or NEWEST) if self.accelerator == "neuron" else None
-        pools = (
-            pool.resolve(self.hardware(pool), self.region, self.volumes)
-            for pool in self.pools
-            if known.get(pool.instance_type) == self.accelerator
-        )
-        return {pool.name: (pool._replace(node_image=ami),) for pool in pools}
+        return {pool.name: (self._node_group(pool),) for pool in self.pools if self._takes(pool)}
 
-    def _system_pool(self) -> Pool:
-        return system_pool(self.region, self.volumes)
+    def _node_group(self, pool: Ec2Pool) -> NodeGroup:
+        group = pool.resolve(self.hardware(pool), self.region, self._daemons)
+        return group._replace(node_image=self.release_of(pool) or NEWEST)
+
+    def _system_pool(self) -> NodeGroup:
+        pool = self.system_pool
+        group = pool.resolve(self.hardware(pool), self.region, self._daemons)
+        return group._replace(node_image=self.ami_release or NEWEST)
 
     def _derived_names(self) -> Iterator[DerivedName]:
         yield from super()._derived_names()
@@ -115,12 +148,22 @@ class EksBlueprint(KubernetesBlueprint):
         yield DerivedName(("name",), "IAM role", self.role_name("autoscaler"), _ROLE_NAME_LIMIT)
         for index, pool in enumerate(self.pools):
             yield DerivedName(("pools", index, "name"), "node group", pool.name, DNS_LABEL_LIMIT)
+        for index, queue in enumerate(self.queues):
+            if has_grants(queue):
+                place = ("queues", index, "namespace" if queue.namespace else "name")
+                role = self.role_name(f"jobs-{queue.job_namespace}")
+                yield DerivedName(place, "IAM role", role, _ROLE_NAME_LIMIT)
+        for index, repository in enumerate(self.repositories):
+            name = f"{self.name}-{repository.name}"
+            yield DerivedName(("repositories", index, "name"), "repository", name, 256)
 
     def _faults(self) -> Iterator[Fault]:
         yield from duplicates("instance_types", (own.name for own in self.instance_types))
         for index, pool in enumerate(self.pools):
             yield from (fault.under("pools", index) for fault in self._pool_faults(pool))
+        yield from (fault.under("system_pool") for fault in self._system_pool_faults())
         yield from self._version_faults()
+        yield from self._repository_faults()
         yield from self._network_faults()
         yield from self._account_faults()
         yield from super()._faults()
@@ -130,9 +173,23 @@ class EksBlueprint(KubernetesBlueprint):
         if version < _OLDEST_VERSION:
             cause = f"EKS makes no cluster of Kubernetes {version} any more"
             yield Fault(("kubernetes_version",), cause, 'use a supported version, such as "1.35"')
-        if self.ami_release and not self.ami_release.startswith(f"{version}."):
-            cause = f"the release {self.ami_release} is not one for Kubernetes {version}"
+        yield from self._release_faults(self.ami_release)
+
+    def _release_faults(self, release: str | None) -> Iterator[Fault]:
+        version = self.kubernetes_version
+        if release and not release.startswith(f"{version}."):
+            cause = f"the release {release} is not one for Kubernetes {version}"
             yield Fault(("ami_release",), cause, f"give one that starts with {version}")
+
+    def _repository_faults(self) -> Iterator[Fault]:
+        for index, repository in enumerate(self.repositories):
+            place = ("repositories", index, "name")
+            if repository.name == "axlearn":
+                cause = "the stack keeps that name for the AXLearn example's image"
+                yield Fault(place, cause, "choose another name")
+            elif "--" in f"{self.name}-{repository.name}":
+                cause = "ECR takes no two hyphens in a row"
+                yield Fault(place, cause, "remove one from this name or the blueprint's")
 
     def _network_faults(self) -> Iterator[Fault]:
         for zone in self.network.subnets:
@@ -149,14 +206,20 @@ class EksBlueprint(KubernetesBlueprint):
                 yield Fault(("network", "cidr"), cause, fix)
 
     def _account_faults(self) -> Iterator[Fault]:
+        if self.log_retention_days not in _RETENTION_DAYS:
+            cause = f"CloudWatch has no retention of {self.log_retention_days} days"
+            fix = f"use one of: {', '.join(map(str, _RETENTION_DAYS))}"
+            yield Fault(("log_retention_days",), cause, fix)
         yield from (fault.under("tags") for fault in tag_faults(self.tags))
         yield from (fault.under("admins") for fault in principal_faults(self.admins, self.region))
         for index, queue in enumerate(self.queues):
             faults = principal_faults(queue.members, self.region)
             yield from (fault.under("queues", index, "members") for fault in faults)
+        yield from (fault.under("queues") for fault in grant_faults(self.queues, self.region))
 
     def _pool_faults(self, pool: Ec2Pool) -> Iterator[Fault]:
         yield from self._type_faults(pool)
+        yield from self._release_faults(pool.ami_release)
         yield from (fault.under("zone") for fault in zone_faults(pool.zone, self.region))
         if self.network.subnets and pool.zone not in self.network.subnets:
             zones = listed(sorted(self.network.subnets))
@@ -164,40 +227,64 @@ class EksBlueprint(KubernetesBlueprint):
             fix = "add one to network.subnets, or write the zone as it is written there"
             yield Fault(("zone",), cause, fix)
 
+    def _system_pool_faults(self) -> Iterator[Fault]:
+        name = self.system_pool.instance_type
+        if not self._knows(name):
+            yield self._unknown_type(name)
+            return
+        hardware = self.hardware(self.system_pool)
+        if hardware.accelerator:
+            cause = f"{name} has accelerators, which add-ons would leave idle"
+            yield Fault(("instance_type",), cause, "choose an m, c or r type")
+        elif hardware.vcpus * self.system_pool.nodes < _MIN_SYSTEM_VCPUS:
+            cause = f"the add-ons need at least {_MIN_SYSTEM_VCPUS} vCPUs in all"
+            yield Fault(("nodes",), cause, "add a node, or choose a larger type")
+
+    def _unknown_type(self, name: str) -> Fault:
+        known = [*CATALOG, *(own.name for own in self.instance_types)]
+        family = name.partition(".")[0]
+        if sizes := [other for other in known if other.startswith(f"{family}.")]:
+            fix = f"use one of: {', '.join(map(quoted, sizes))}"
+        elif meant := nearest(name, known):
+            fix = f"write {quoted(meant)}"
+        else:
+            fix = "use an x86 type of the m, c, r, g5, g6, g6e, p or trn families"
+        cause = f"unknown instance type {quoted(name[:80])}"
+        return Fault(("instance_type",), cause, f"{fix}, or declare the type in instance_types")
+
     def _type_faults(self, pool: Ec2Pool) -> Iterator[Fault]:
-        known, name = self._known_types(), pool.instance_type
-        if name not in known:
-            ours = [other for other, kind in known.items() if kind == self.accelerator]
-            fix = f"{choose_from(name, ours)}, or declare the type in instance_types"
-            yield Fault(("instance_type",), f"unknown instance type {quoted(name)}", fix)
-        elif known[name] != self.accelerator:
-            other = P5Blueprint if known[name] == P5Blueprint.accelerator else TrainiumBlueprint
+        name = pool.instance_type
+        if not self._knows(name):
+            yield self._unknown_type(name)
+        elif not self._takes(pool):
             cause = f"{name} is not a type for {type(self).__name__}"
-            yield Fault(("instance_type",), cause, f"put this pool in a {other.__name__}")
+            other = "P5Blueprint" if "neuron" in self.accelerators else "TrainiumBlueprint"
+            fix = f'use an EksBlueprint (kind "eks"), which takes any mix of pools, or a {other}'
+            yield Fault(("instance_type",), cause, fix)
         elif isinstance(pool.capacity, CapacityBlock) and not self.hardware(pool).capacity_blocks:
             fix = "use a Reservation, or declare the type in instance_types if that has changed"
             yield Fault(("capacity",), f"EC2 offers no Capacity Blocks of {name}", fix)
 
 
 class TrainiumBlueprint(EksBlueprint):
-    """An EKS cluster of AWS Trainium nodes."""
+    """An EKS cluster of AWS Trainium nodes, with CPU pools if you wish."""
 
-    accelerator = "neuron"
+    accelerators = ("neuron",)
     example_kinds = neuron.KINDS
 
-    kind: Literal["trainium"] = Field(default="trainium", description="Names this class in a file.")
-    jobs: Many[Annotated[Job, ByKind(Job, *neuron.KINDS, default=Job)]] | None = Field(
-        default=None, description="Left out, the standard examples."
+    kind: Literal["trainium"] = Field(default="trainium", description="Names this class in a file.")  # type: ignore[assignment]
+    jobs: Many[Annotated[Job, ByKind(Job, *neuron.KINDS, *operators.KINDS, default=Job)]] | None = (
+        Field(default=None, description="Left out, the standard examples.")
     )
 
 
 class P5Blueprint(EksBlueprint):
-    """An EKS cluster of NVIDIA GPU nodes, joined by EFA."""
+    """An EKS cluster of NVIDIA GPU nodes, joined by EFA, with CPU pools if you wish."""
 
-    accelerator = "nvidia"
+    accelerators = ("nvidia",)
     example_kinds = gpu.KINDS
 
-    kind: Literal["p5"] = Field(default="p5", description="Names this class in a file.")
-    jobs: Many[Annotated[Job, ByKind(Job, *gpu.KINDS, default=Job)]] | None = Field(
-        default=None, description="Left out, the standard examples."
+    kind: Literal["p5"] = Field(default="p5", description="Names this class in a file.")  # type: ignore[assignment]
+    jobs: Many[Annotated[Job, ByKind(Job, *gpu.KINDS, *operators.KINDS, default=Job)]] | None = (
+        Field(default=None, description="Left out, the standard examples.")
     )

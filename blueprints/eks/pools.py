@@ -1,28 +1,23 @@
 """A pool of EC2 instances, and the nodes that it gives."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from blueprints.catalog import ec2_add_ons
-from blueprints.catalog.add_ons import AddOn
-from blueprints.catalog.ec2 import InstanceType, host_allocatable
-from blueprints.catalog.quantities import CPU, EFA, GIB, GPU, MEMORY, MIB, NEURON, PODS, STORAGE
+from blueprints.catalog.ec2 import ROOT_DISK_GIB, InstanceType
+from blueprints.catalog.quantities import EFA, GPU, NEURON
 from blueprints.common.capacity import CapacityBlock, OnDemand, Reservation, Spot
-from blueprints.common.volumes import FsxVolume, S3Volume, Volume
+from blueprints.eks.daemons import Daemons
 from blueprints.eks.network import Zone, is_zone_id
-from blueprints.resolved import cluster as facts
-from blueprints.resolved.cluster import NodeTaint, Pool
+from blueprints.resolved import node_group as facts
+from blueprints.resolved.node_group import NodeGroup, NodeTaint
 from blueprints.validation.faults import Fault, quoted
 from blueprints.validation.model import ByKind, Many, Model
-from blueprints.validation.names import LabelKey, LabelValue, Name, Text
+from blueprints.validation.names import LabelKey, LabelValue, Name, Text, shaped
 
 ZONE_ID_LABEL = "topology.k8s.aws/zone-id"
-SYSTEM_INSTANCE_TYPE = "m6i.xlarge"
-SYSTEM_NODES = 2
-SYSTEM_DISK_GIB = 100
 CAPACITY_TYPES = {
     "on-demand": "ON_DEMAND",
     "spot": "SPOT",
@@ -49,11 +44,12 @@ _KEPT_LABEL = r"((.*\.)?(kubernetes\.io|k8s\.io|k8s\.aws)|eks\.amazonaws\.com|cl
 _EKS_KEY_LIMIT = 63
 # Each label and taint of an autoscaled pool is also one of its Auto Scaling group's 50 tags.
 _MAX_LABELS_AND_TAINTS = 25
+_NO_EXTRA_DAEMONS = Daemons()
 
-# What each DaemonSet's pod requests, in thousandths of a core and MiB, at the pinned versions.
-_VPC_CNI, _KUBE_PROXY, _POD_IDENTITY, _MOUNTPOINT_POD = (50, 0), (100, 0), (0, 0), (0, 0)
-_DEVICE_PLUGINS = {GPU: ec2_add_ons.NVIDIA, NEURON: ec2_add_ons.NEURON}
-_CSI_DRIVERS = {FsxVolume.driver: ec2_add_ons.FSX, S3Volume.driver: ec2_add_ons.S3}
+AmiRelease = Annotated[
+    str, shaped(r"1\.\d\d\.\d+-\d{8}", "an AMI release", "write it like 1.35.6-20260618")
+]
+DiskGib = Annotated[int, Field(ge=20, le=16384)]
 
 
 class Taint(Model):
@@ -85,6 +81,15 @@ class Ec2Pool(Model):
     ] = Field(default_factory=lambda: OnDemand(), description="Left out, on demand.")
     labels: Mapping[LabelKey, LabelValue] = Field(default={}, description="Further node labels.")
     taints: Many[Taint] = Field(default=(), description="Taints beside the accelerator's own.")
+    paused: bool = Field(default=False, description="Takes this pool alone to zero nodes.")
+    ami_release: AmiRelease | None = Field(
+        default=None, description="The release of its nodes' AMI. Left out, the blueprint's."
+    )
+    disk_gib: DiskGib = Field(
+        default=ROOT_DISK_GIB,
+        description="Each node's root disk. It holds images and pods' files only on a type with "
+        "no NVMe disks.",
+    )
 
     @property
     def autoscaled(self) -> bool:
@@ -150,61 +155,64 @@ class Ec2Pool(Model):
 
     def own_labels(self, hardware: InstanceType) -> dict[str, str]:
         """The labels that the node group sets, as against those that EKS adds."""
-        present = [hardware.resource, *([EFA] if hardware.efa_devices else [])]
-        flags = {_presence_label(resource): "true" for resource in present}
+        flags = {}
+        if hardware.resource:
+            flags[_presence_label(hardware.resource)] = "true"
+        if hardware.uses_efa:
+            flags[_presence_label(EFA)] = "true"
         if hardware.resource == GPU:
             flags[_AUTOSCALER_GPU_LABEL] = "nvidia"
         return {**self.labels, **flags, facts.POOL_LABEL: self.name}
 
-    def resolve(self, hardware: InstanceType, region: str, volumes: Sequence[Volume] = ()) -> Pool:
-        plugins = [_DEVICE_PLUGINS[hardware.resource]]
-        if hardware.efa_devices:
-            plugins.append(ec2_add_ons.EFA)
+    def resolve(
+        self, hardware: InstanceType, region: str, daemons: Daemons = _NO_EXTRA_DAEMONS
+    ) -> NodeGroup:
         platform = _platform_labels(self.name, hardware.name, region, self.capacity.kind)
         taints = [NodeTaint(taint.key, taint.value, taint.effect) for taint in self.taints]
-        return Pool(
+        if hardware.resource:
+            taints.insert(0, NodeTaint(hardware.resource, "true", "NoSchedule"))
+        return NodeGroup(
             name=self.name,
             machine_type=hardware.name,
             nodes=self.nodes or self.min_nodes or 0,
             max_nodes=self.most_nodes,
             labels={**platform, **self.zone_labels, **self.own_labels(hardware)},
-            taints=(NodeTaint(hardware.resource, "true", "NoSchedule"), *taints),
-            allocatable=hardware.allocatable(),
-            daemons=_daemons(volumes, *plugins),
-            ceilings=hardware.ceilings(),
+            taints=tuple(taints),
+            allocatable=hardware.allocatable(self.disk_gib),
+            daemons=daemons.requests(hardware),
+            ceilings=hardware.ceilings(self.disk_gib),
             open_labels=_OPEN_LABELS - self.zone_labels.keys(),
             accelerator=hardware.resource,
             declared=self.name,
             capacity=self.capacity.kind,
             hardware=hardware.facts,
+            paused=self.paused,
         )
 
 
-def system_pool(region: str, volumes: Sequence[Volume] = ()) -> Pool:
-    name = facts.SYSTEM_POOL
-    labels = _platform_labels(name, SYSTEM_INSTANCE_TYPE, region, "on-demand")
-    return Pool(
-        name=name,
-        machine_type=SYSTEM_INSTANCE_TYPE,
-        nodes=SYSTEM_NODES,
-        max_nodes=SYSTEM_NODES,
-        labels={**labels, facts.POOL_LABEL: name},
-        taints=(),
-        allocatable=host_allocatable(4, 16384, 58, SYSTEM_DISK_GIB * GIB),
-        daemons=_daemons(volumes),
-        ceilings={MEMORY: 16 * GIB, STORAGE: SYSTEM_DISK_GIB * GIB},
-        open_labels=_OPEN_LABELS,
-        declared=name,
-    )
+class Ec2SystemPool(Model):
+    """The nodes that hold the scheduler, the operators and the other add-ons."""
 
+    instance_type: Text = Field(default="m6i.xlarge", description="A type with only CPUs.")
+    nodes: int = Field(default=2, ge=1, le=20, description="They are spread over two zones.")
+    disk_gib: DiskGib = Field(default=100, description="Each node's root disk.")
 
-def _daemons(volumes: Sequence[Volume], *plugins: AddOn) -> dict[str, int]:
-    drivers = [_CSI_DRIVERS[driver] for driver in {volume.driver for volume in volumes}]
-    mounts = [_MOUNTPOINT_POD for volume in volumes if isinstance(volume, S3Volume)]
-    charts = [each.daemon_requests for each in (*plugins, *drivers) if each.daemon_requests]
-    pods = [_VPC_CNI, _KUBE_PROXY, _POD_IDENTITY, *charts, *mounts]
-    cpu, memory_mib = map(sum, zip(*pods, strict=True))
-    return {CPU: cpu, MEMORY: memory_mib * MIB, PODS: len(pods)}
+    def resolve(self, hardware: InstanceType, region: str, daemons: Daemons) -> NodeGroup:
+        name = facts.SYSTEM_POOL
+        labels = _platform_labels(name, hardware.name, region, "on-demand")
+        return NodeGroup(
+            name=name,
+            machine_type=hardware.name,
+            nodes=self.nodes,
+            max_nodes=self.nodes,
+            labels={**labels, facts.POOL_LABEL: name},
+            taints=(),
+            allocatable=hardware.allocatable(self.disk_gib),
+            daemons=daemons.requests(hardware),
+            ceilings=hardware.ceilings(self.disk_gib),
+            open_labels=_OPEN_LABELS,
+            declared=name,
+        )
 
 
 def _presence_label(resource: str) -> str:

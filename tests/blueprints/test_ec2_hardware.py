@@ -1,42 +1,45 @@
-"""The hardware catalog against moto's copy of EC2's own answers."""
+"""The hardware catalog against moto's copy of EC2's own answers, and against other sources."""
+
+import runpy
 
 import pytest
-from moto.ec2.models.instance_types import INSTANCE_TYPES
 
 from blueprints.catalog.ec2 import CATALOG, instance_type
-from tests.rig.aws_nodes import max_pods
+from tests.rig.tools import ROOT
 
 
-@pytest.mark.parametrize("name", CATALOG)
-def test_the_host_is_what_ec2_says(name):
-    ours, ec2 = instance_type(name), INSTANCE_TYPES[name]
-    network = ec2["NetworkInfo"]
-    assert ours.vcpus == ec2["VCpuInfo"]["DefaultVCpus"]
-    assert ours.memory_mib == ec2["MemoryInfo"]["SizeInMiB"]
-    assert ours.nvme_gb == ec2["InstanceStorageInfo"]["TotalSizeInGB"]
-    assert ours.cards == network["MaximumNetworkCards"]
-    assert ours.efa_devices == network.get("EfaInfo", {}).get("MaximumEfaInterfaces", 0)
-    assert ours.max_pods == max_pods(ec2)
-    assert ours.capacity_blocks == ("capacity-block" in ec2["SupportedUsageClasses"])
+def test_the_table_is_what_its_script_writes():
+    script = runpy.run_path(str(ROOT / "scripts/ec2_catalog.py"))
+    assert script["TABLE"].read_text() == script["table"](), "run scripts/ec2_catalog.py"
 
 
-@pytest.mark.parametrize("name", CATALOG)
-def test_the_chips_are_what_ec2_says(name):
-    ours, ec2 = instance_type(name), INSTANCE_TYPES[name]
-    nvidia = ours.accelerator == "nvidia"
-    (chip,) = ec2["GpuInfo"]["Gpus"] if nvidia else ec2["NeuronInfo"]["NeuronDevices"]
-    assert ours.chips == chip["Count"]
-    if chip["Name"] == "Trainium2":
-        # Cores pair up by default. EC2 gives 512 GiB a chip, where Neuron's manual gives 96.
-        assert ours.cores_per_chip * 2 == chip["CoreInfo"]["Count"]
-    else:
-        assert ours.cores_per_chip == chip.get("CoreInfo", {"Count": 1})["Count"]
-        assert ours.chip_memory_mib == chip["MemoryInfo"]["SizeInMiB"]
+def test_every_row_is_a_valid_type():
+    kinds = {instance_type(name).accelerator for name in CATALOG}
+    assert kinds == {"nvidia", "neuron", None}
+
+
+@pytest.mark.parametrize(
+    ("name", "chips", "processes", "efa", "cards", "max_pods"),
+    [
+        ("trn1.32xlarge", 16, 32, 8, 8, 247),
+        ("trn2.48xlarge", 16, 64, 16, 16, 100),
+        ("trn2u.48xlarge", 16, 64, 16, 16, 100),
+        ("p5.48xlarge", 8, 8, 32, 32, 100),
+        ("p6-b300.48xlarge", 8, 8, 16, 17, 198),
+        ("g6e.48xlarge", 8, 8, 4, 4, 492),
+        ("m6i.xlarge", 0, 0, 0, 1, 58),
+    ],
+)
+def test_rows_agree_with_karpenter_and_neurons_manual(name, chips, processes, efa, cards, max_pods):
+    ours = instance_type(name)
+    assert (ours.chips, ours.processes, ours.efa_devices) == (chips, processes, efa)
+    assert (ours.cards, ours.max_pods) == (cards, max_pods)
 
 
 @pytest.mark.parametrize(
     ("name", "cpu", "memory_mib"),
     [
+        ("m5.large", 1930, 6903),
         ("trn1.2xlarge", 7910, 29317),
         ("trn1.32xlarge", 127610, 481894),
         ("p5.48xlarge", 191450, 1938410),

@@ -29,6 +29,14 @@ def network(**fields):
     return {"network": fields}
 
 
+def queue(**fields):
+    return {"queues": [{"name": "a"} | fields]}
+
+
+def bucket(prefix):
+    return {"name": "data", "prefix": prefix}
+
+
 def block(reservation="cr-1"):
     return {"kind": "capacity-block", "id": reservation}
 
@@ -78,6 +86,31 @@ def block(reservation="cr-1"):
         ({"admins": ["arn:aws:sts::123456789012:assumed-role/a/b"]}, "admins.0", "one session"),
         ({"admins": [f"{IAM}:role/aws-service-role/a/b"]}, "admins.0", "service-linked"),
         ({"queues": [{"name": "a", "members": [f"{IAM}:group/a"]}]}, "queues.0.members.0", "role"),
+        (pool(instance_type="trn2.48xlarge"), "pools.0.instance_type", "use an EksBlueprint"),
+        (pool(instance_type="m7i.9xlarge"), "pools.0.instance_type", "m7i.12xlarge"),
+        (pool(instance_type="t3.medium"), "pools.0.instance_type", "an x86 type of the m,"),
+        (pool(ami_release="1.34.2-20260120"), "pools.0.ami_release", "starts with 1.35"),
+        ({"log_retention_days": 31}, "log_retention_days", "14, 30, 60"),
+        (pool(disk_gib=5), "pools.0.disk_gib", "20"),
+        ({"system_pool": {"instance_type": "g5.xlarge"}}, "system_pool.instance_type", "idle"),
+        ({"system_pool": {"instance_type": "m9.huge"}}, "system_pool.instance_type", "unknown"),
+        ({"system_pool": {"instance_type": "m5.large", "nodes": 1}}, "system_pool.nodes", "4 v"),
+        ({"repositories": [{"name": "axlearn"}]}, "repositories.0.name", "another name"),
+        (queue(buckets=[bucket("a")]), "queues.0.buckets.0.prefix", "a/"),
+        (queue(buckets=[bucket("a*/")]), "queues.0.buckets.0.prefix", "/"),
+        (queue(buckets=[bucket(f"{n}/") for n in range(40)]), "queues.0.buckets", "may not fit"),
+        (queue(iam_policies=["ReadOnly"]), "queues.0.iam_policies.0", "not a policy's ARN"),
+        (queue(name="a" * 46, buckets=[bucket("")]), "queues.0.name", "shorten the name by 1"),
+        (
+            {"queues": [{"name": "a"}, {"name": "b", "namespace": "a", "buckets": [bucket("")]}]},
+            "queues.1.namespace",
+            "the same identity",
+        ),
+        (
+            {"volumes": [{"kind": "s3", "name": "a", "bucket": "data", "prefix": "a,b/"}]},
+            "volumes.0.prefix",
+            "a folder of a bucket",
+        ),
         ({"tags": {"AWS:a": "b"}}, "tags.AWS:a", "kept for AWS"),
         ({"tags": {"a": "b,c"}}, "tags.a", 'IAM refuses ","'),
         ({"tags": {"a": "b" * 257}}, "tags.a", "the value to 256"),
@@ -98,6 +131,7 @@ def test_refusals(fields, place, words):
     [
         {"name": "a" * 43},
         pool(nodes=1024),
+        {"pools": [POOL, POOL | {"name": "cpu", "instance_type": "c7i.large"}]},
         {"region": "ap-southeast-4", **pool(zone="apse4-az1")},
         {"region": "ap-south-1", **pool(zone="aps1-az3")},
         {"region": "eu-central-1", **pool(zone="eu-central-1b")},
@@ -119,3 +153,18 @@ def test_storage_drivers_take_room_on_every_node():
     for before, after in zip(bare, stored, strict=True):
         assert before.room("cpu") - after.room("cpu") == 60
         assert before.room("memory") - after.room("memory") == 224 * 2**20
+
+
+def test_monitoring_and_repair_take_room_on_every_node():
+    bare = P5Blueprint(**BASE).resolve().pools
+    watched = P5Blueprint(**BASE, monitoring=True, node_repair=True).resolve().pools
+    taken = [a.room("cpu") - b.room("cpu") for a, b in zip(bare, watched, strict=True)]
+    assert taken == [560, 310]
+
+
+def test_a_pool_has_its_own_pause_ami_and_disk():
+    own = {"paused": True, "ami_release": "1.35.6-20260714", "disk_gib": 1000}
+    cpu = POOL | {"name": "cpu", "instance_type": "m7i.8xlarge"}
+    pools = P5Blueprint(**BASE | {"pools": [cpu | own, cpu | {"name": "other"}]}).resolve().pools
+    facts = [(each.size.least, each.node_image, each.room("ephemeral-storage")) for each in pools]
+    assert facts[:2] == [(0, "1.35.6-20260714", 850 * 2**30), (2, "newest", 425 * 2**30)]

@@ -48,7 +48,7 @@ def test_standard_examples_keep_to_the_queue_and_leave_out_what_cannot_fit():
     assert not [name for name in sizes(built) if "70b" in name]
 
 
-@pytest.mark.parametrize("instance_type", CATALOG)
+@pytest.mark.parametrize("instance_type", [name for name in CATALOG if CATALOG[name]["chips"]])
 @pytest.mark.parametrize("nodes", [1, 3])
 def test_every_type_gets_its_smoke_job(instance_type, nodes):
     assert next(iter(sizes(blueprint(instance_type, nodes=nodes)))) in ("smoke", "nccl")

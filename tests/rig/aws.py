@@ -89,6 +89,7 @@ class Aws:
             "clusters": self.client("eks", region).list_clusters()["clusters"],
             "repositories": self.client("ecr", region).describe_repositories()["repositories"],
             "file systems": self.client("fsx", region).describe_file_systems()["FileSystems"],
+            "log groups": self.client("logs", region).describe_log_groups()["logGroups"],
             "eks": [*self.eks.groups, *self.eks.add_ons, *self.eks.entries, *self.eks.identities],
         }
         return {kind: len(things) for kind, things in found.items()}
@@ -99,7 +100,7 @@ class Project:
 
     def __init__(self, folder, stack, aws, kube, mirror):
         self.folder, self.stack, self.aws, self.kube = folder, stack, aws, kube
-        self._mirror = mirror
+        self.mirror = mirror
         self.output = folder / "cdktf.out" / "stacks" / stack
         (folder / "stacks").mkdir()
         shutil.copy(ROOT / "cdktf.json", folder)
@@ -115,15 +116,11 @@ class Project:
 
     def declare(self, source):
         """Writes the stack file from Python text that sets `blueprint`, and synthesizes it."""
-        operator = f"file://{self.folder}/rig/trainer.git//manifests/overlays/standalone?ref=v1.9.4"
-        mirrors = {
-            "chart_mirror": self._mirror.url,
-            "helm_values": {"pytorchjob": {"resources": [operator]}},
-        }
-        mirrored = f"blueprint = blueprint.model_copy(update={mirrors})"
+        mirror = {"chart_mirror": self.mirror.url}
+        mirrored = f"blueprint = blueprint.model_copy(update={mirror})"
         (self.folder / "stacks" / f"{self.stack}.py").write_text(f"{source}\n{mirrored}\n")
         self.run("clusterfit", "synth", self.stack)
-        self._mirror.stock(self.document)
+        self.mirror.stock(self.document)
         return self
 
     def run(self, program, *arguments, env=None, **options):
@@ -182,4 +179,8 @@ def _stand_in_cli(folder):
         f'#!/bin/sh\nexec {shlex.join([sys.executable, "-P", aws_cli.__file__])} "$@"\n'
     )
     program.chmod(0o755)
+    # Nothing here needs the half minute that a deploy gives EKS.
+    pause = program.with_name("sleep")
+    pause.write_text(f"#!/bin/sh\nexec {shlex.quote(shutil.which('sleep'))} 1\n")
+    pause.chmod(0o755)
     return program.parent

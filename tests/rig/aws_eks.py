@@ -58,11 +58,12 @@ class Eks:
             ("POST", "/clusters"): self._create_cluster,
             ("GET", _CLUSTER): self._cluster,
             ("DELETE", _CLUSTER): self._delete_cluster,
+            ("POST", _CLUSTER + "/update-config"): self._update_cluster,
             ("GET", _CLUSTER + "/updates/.+"): lambda _: _UPDATE,
             ("POST", _CLUSTER + "/node-groups"): self._create_group,
             ("GET", _GROUP): self._group,
             ("DELETE", _GROUP): self._delete_group,
-            ("POST", _GROUP + "/update-config"): self._resize_group,
+            ("POST", _GROUP + "/update-config"): self._update_group,
             ("GET", "/addons/supported-versions"): self._add_on_versions,
             ("POST", _CLUSTER + "/addons"): self._create_add_on,
             **self._reading("addon", "/addons", self.add_ons),
@@ -126,6 +127,7 @@ class Eks:
             "certificateAuthority": {"data": self._kube.ca_data},
             "accessConfig": self._body["accessConfig"],
             "resourcesVpcConfig": network,
+            "deletionProtection": self._body.get("deletionProtection", False),
         }
         self.clusters.add(name, extras)
         return self._cluster(name)
@@ -133,7 +135,13 @@ class Eks:
     def _cluster(self, name):
         return {"cluster": self._ask_moto()["cluster"] | self.clusters[name]}
 
+    def _update_cluster(self, name):
+        self.clusters[name]["deletionProtection"] = self._body["deletionProtection"]
+        return _UPDATE
+
     def _delete_cluster(self, name):
+        if self.clusters[name]["deletionProtection"]:
+            raise Refusal("The cluster has deletion protection", "InvalidRequestException")
         self._ask_moto()
         group = self.clusters.remove(name)["resourcesVpcConfig"]["clusterSecurityGroupId"]
         self._client("ec2", self._region).delete_security_group(GroupId=group)
@@ -159,6 +167,7 @@ class Eks:
             "resources": {"autoScalingGroups": [{"name": scaling_group}]},
             "updateConfig": body.get("updateConfig", {"maxUnavailable": 1}),
             "scalingConfig": body["scalingConfig"],
+            "nodeRepairConfig": body.get("nodeRepairConfig"),
             # moto invents these three.
             "instanceTypes": body.get("instanceTypes"),
             "remoteAccess": None,
@@ -170,11 +179,13 @@ class Eks:
     def _group(self, *key):
         return {"nodegroup": self._ask_moto()["nodegroup"] | self.groups[key]}
 
-    def _resize_group(self, *key):
+    def _update_group(self, *key):
         sizes = self.groups[key]["scalingConfig"] | self._body.get("scalingConfig", {})
         _check_sizes(sizes)
         self._ask_moto()
         self.groups[key]["scalingConfig"] = sizes
+        if repair := self._body.get("nodeRepairConfig"):
+            self.groups[key]["nodeRepairConfig"] = repair
         return _UPDATE
 
     def _delete_group(self, *key):

@@ -3,6 +3,7 @@
 import json
 
 from blueprints import Ec2Pool, P5Blueprint, TrainiumBlueprint
+from blueprints.eks.blueprint import EksBlueprint
 from generators.terraform.core.engine import library
 
 
@@ -12,7 +13,8 @@ def pool(instance_type, name="main", **fields):
 
 
 def cluster_of(*pools, **fields):
-    kind = TrainiumBlueprint if pools[0].instance_type.startswith("trn") else P5Blueprint
+    families = {each.instance_type[0] for each in pools}
+    kind = {"t": TrainiumBlueprint, "p": P5Blueprint}.get("".join(families), EksBlueprint)
     base = {"name": "lab", "region": "us-east-2", "kubernetes_version": "1.35"}
     return kind(pools=pools, **base | fields)
 

@@ -5,20 +5,29 @@ import tarfile
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from string import Template
 
 import yaml
 
+from blueprints.catalog.add_ons import MPI_JOB, PYTORCH_JOB
 from tests.rig.tools import run, shared_folder
 
-_KINDS = {"volcano": "*volcano.sh_*", "kueue": "kueue.*", "jobset": "jobset.*"}
+# For each chart, the shared folder and the files in it that hold its kinds.
+_KINDS = {
+    "volcano": ("crds", "*volcano.sh_*"),
+    "kueue": ("controllers", "kueue/kueue.*"),
+    "jobset": ("crds", "jobset.*"),
+    "kubeflow-trainer": ("controllers", "trainer/trainer.*"),
+}
+_REFUSED_OBJECT = b"{apiVersion: v1, kind: ConfigMap, metadata: {name: Not_A_Name}}"
 _OPERATOR = """\
 apiVersion: v1
 kind: Namespace
-metadata: {name: kubeflow}
+metadata: {name: $namespace}
 ---
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: training-operator, namespace: kubeflow}
+metadata: {name: $name, namespace: $namespace}
 spec:
   replicas: 0
   selector: {matchLabels: {app: stand-in}}
@@ -26,7 +35,7 @@ spec:
     metadata: {labels: {app: stand-in}}
     spec:
       containers:
-      - {name: training-operator, image: "ghcr.io/kubeflow/training-v1/training-operator:v1"}
+      - {name: $name, image: "example.com/stand-in:v1", args: []}
 """
 
 
@@ -44,21 +53,25 @@ class Mirror:
         self.files = {}
         self.entries = {}
 
-    def stock(self, *stacks):
+    def stock(self, *stacks, broken=None):
+        """The chart that `broken` names holds an object that the API server refuses."""
         for name, version in charts_of(*stacks):
             about = {"apiVersion": "v2", "name": name, "version": version}
             file = f"{name}-{version}.tgz"
-            self.files[f"/{file}"] = _archive(about)
+            self.files[f"/{file}"] = _archive(about, name == broken)
             self.entries[name] = [{**about, "urls": [f"{self.url}/{file}"]}]
         self.files["/index.yaml"] = yaml.dump(
             {"apiVersion": "v1", "entries": self.entries}
         ).encode()
 
 
-def _archive(about):
+def _archive(about, broken):
     files = {"Chart.yaml": yaml.dump(about).encode()}
-    if pattern := _KINDS.get(about["name"]):
-        for path in shared_folder("crds").glob(pattern):
+    if broken:
+        files["templates/refused.yaml"] = _REFUSED_OBJECT
+    if about["name"] in _KINDS:
+        folder, pattern = _KINDS[about["name"]]
+        for path in shared_folder(folder).glob(pattern):
             files[f"crds/{path.name}"] = path.read_bytes()
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w:gz", compresslevel=1) as archive:
@@ -91,18 +104,26 @@ def chart_mirror():
             server.shutdown()
 
 
-def offline_environment(folder):
-    """Variables that keep Helm's caches in `folder`, and send git to a stand-in of the PyTorchJob
-    operator's release there. Its Deployment needs the `deployment` controller to be rolled out."""
-    overlay = folder / "trainer.git/manifests/overlays/standalone"
+def _stand_in_release(repository, add_on, deployment, kind):
+    overlay = repository / "manifests/overlays/standalone"
     overlay.mkdir(parents=True)
-    kind = shared_folder("crds") / "kubeflow.org_pytorchjobs.yaml"
     (overlay / "kind.yaml").write_bytes(kind.read_bytes())
-    (overlay / "operator.yaml").write_text(_OPERATOR)
+    operator = Template(_OPERATOR).substitute(name=deployment, namespace=add_on.namespace)
+    (overlay / "operator.yaml").write_text(operator)
     (overlay / "kustomization.yaml").write_text("resources: [kind.yaml, operator.yaml]\n")
-    git = ["git", "-C", str(folder / "trainer.git"), "-c", "user.name=rig", "-c", "user.email=rig"]
-    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Stand in"], ["tag", "v1.9.4"]):
+    git = ["git", "-C", str(repository), "-c", "user.name=rig", "-c", "user.email=rig"]
+    tag = ["tag", add_on.version]
+    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Stand in"], tag):
         run(*git, *command)
+
+
+def offline_environment(folder):
+    """Variables that keep Helm's caches in `folder`, and send git to stand-ins of the operators'
+    releases there. Their Deployments need the `deployment` controller to be rolled out."""
+    pytorch_job = shared_folder("crds") / "kubeflow.org_pytorchjobs.yaml"
+    mpi_job = shared_folder("controllers") / "mpi-operator/kubeflow.org_mpijobs.yaml"
+    _stand_in_release(folder / "trainer.git", PYTORCH_JOB, "training-operator", pytorch_job)
+    _stand_in_release(folder / "mpi-operator.git", MPI_JOB, "mpi-operator", mpi_job)
     return {
         "GIT_CONFIG_COUNT": "1",
         "GIT_CONFIG_KEY_0": f"url.file://{folder}/.insteadOf",

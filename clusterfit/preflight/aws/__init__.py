@@ -8,7 +8,7 @@ from blueprints.common.capacity import CapacityBlock, OnDemand, Reservation, Spo
 from blueprints.common.state import GcsState, S3State
 from blueprints.common.volumes import FsxVolume, S3Volume
 from blueprints.eks.blueprint import ADDRESSES_PER_NODE, EksBlueprint
-from blueprints.eks.pools import SYSTEM_INSTANCE_TYPE, SYSTEM_NODES, Ec2Pool
+from blueprints.eks.pools import Ec2Pool
 from blueprints.resolved.cluster import SYSTEM_POOL
 from blueprints.validation.faults import listed, quoted
 from clusterfit.preflight.aws import machines, quotas, references
@@ -61,15 +61,18 @@ def _machine_checks(account: Account, blueprint: EksBlueprint) -> Iterator[Check
 def _need(
     blueprint: EksBlueprint, pools: Iterable[Ec2Pool], per_node: Callable[[Ec2Pool], int]
 ) -> Need:
+    groups = {group.declared: group for group in blueprint.resolve().job_pools}
     now = most = 0
     for pool in pools:
-        now += 0 if blueprint.paused else (pool.nodes or pool.min_nodes or 0) * per_node(pool)
-        most += pool.most_nodes * per_node(pool)
+        now += groups[pool.name].size.least * per_node(pool)
+        most += groups[pool.name].most_nodes * per_node(pool)
     return Need(now, most)
 
 
 def _quota_checks(account: Account, blueprint: EksBlueprint) -> Iterator[Check]:
     """A reservation was counted against the quota when it was made, and a block never is."""
+    system = blueprint.system_pool
+    system_quota = quotas.quota_of(system.instance_type, spot=False)
     sharing = defaultdict(list)
     for pool in blueprint.pools:
         if isinstance(pool.capacity, OnDemand | Spot):
@@ -77,10 +80,13 @@ def _quota_checks(account: Account, blueprint: EksBlueprint) -> Iterator[Check]:
             sharing[quotas.quota_of(pool.instance_type, spot)].append(pool)
     for quota, pools in sharing.items():
         need = _need(blueprint, pools, lambda pool: blueprint.hardware(pool).vcpus)
+        if quota == system_quota:
+            vcpus = system.nodes * blueprint.hardware(system).vcpus
+            need = Need(need.now + vcpus, need.most + vcpus)
         yield Check(
             "quota", str(quota), partial(quotas.vcpus, account, quota, need, blueprint.name)
         )
-    ask = partial(quotas.whole_nodes, account, SYSTEM_INSTANCE_TYPE, SYSTEM_NODES, blueprint.name)
+    ask = partial(quotas.whole_nodes, account, system.instance_type, system.nodes, blueprint.name)
     yield Check("quota", f"pool {SYSTEM_POOL}", ask)
 
 
@@ -109,6 +115,12 @@ def _reference_checks(account: Account, blueprint: EksBlueprint) -> Iterator[Che
         elif isinstance(volume, S3Volume):
             ask = partial(references.bucket, account, volume.bucket, blueprint.region, "warning")
             yield Check("bucket", subject, ask)
+    for name in sorted({bucket.name for queue in blueprint.queues for bucket in queue.buckets}):
+        ask = partial(references.bucket, account, name, blueprint.region, "warning")
+        yield Check("bucket", f"bucket {name}", ask)
+    policies = {arn for queue in blueprint.queues for arn in queue.iam_policies}
+    for arn in sorted(policies):
+        yield Check("policy", arn, partial(references.policy, account, arn))
     if isinstance(state := blueprint.state, S3State):
         region = state.region or blueprint.region
         yield Check(

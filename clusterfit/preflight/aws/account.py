@@ -7,6 +7,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from botocore.exceptions import ConnectionError as Unreachable
+from botocore.parsers import ResponseParserError
 
 from clusterfit.preflight.checks import CannotAsk, Unanswered, one_line
 
@@ -51,12 +52,17 @@ class Account:
         except ClientError as error:
             detail = error.response.get("Error", {})
             code = detail.get("Code", "")
+            if not code:
+                raise _not_from_aws(action, permission) from None
             reason = f"{action} answered {code}: {detail.get('Message', '')}"
             raise Unanswered(reason, permission, code) from None
         except BotoCoreError as error:
             if isinstance(error, Unreachable):
                 self._unreachable[service] = str(error)
             raise Unanswered(f"{action} failed: {error}", permission) from None
+        except (ResponseParserError, KeyError):
+            # A page that is well-formed XML gets past the parser, and lacks the expected element.
+            raise _not_from_aws(action, permission) from None
 
     def find(self, absent: str, service: str, operation: str, **parameters: Any) -> Record:
         """Like `call`, but empty where the error's code starts with `absent`."""
@@ -113,6 +119,10 @@ class Account:
                 cause = f"the AWS settings cannot be used ({one_line(error)})"
                 raise CannotAsk(f"{cause}; correct your AWS_* variables or profile") from None
         return self._clients[service]
+
+
+def _not_from_aws(action: str, permission: str) -> Unanswered:
+    return Unanswered(f"{action} got an answer that is not AWS's, perhaps a proxy's", permission)
 
 
 def filters(values: dict[str, list[str]]) -> list[Record]:

@@ -39,6 +39,11 @@ def hardware(account: Account, ours: InstanceType) -> Answer:
         return Answer("fail", cause, "choose another region or instance type")
     declared = {**ours.model_dump(), "network_cards": ours.cards}
     theirs = _as_our_fields(described)
+    if not ours.accelerator:
+        del theirs["efa_devices"], theirs["network_cards"]
+    elif ours.accelerator == "neuron" and not theirs["chips"]:
+        # EC2 does not describe the chips of an UltraServer.
+        del theirs["chips"]
     wrong = [field for field, value in theirs.items() if value != declared[field]]
     if not wrong:
         return Answer("pass", f"EC2 agrees on {', '.join(theirs)}")

@@ -24,6 +24,8 @@ def reservation(
         return Answer("fail", f"this account has no such reservation in {account.region}", fix)
     if faults := dict(fault for pool in pools for fault in _mismatches(account, found, pool)):
         return Answer("fail", "; ".join(faults), "; ".join(faults.values()))
+    if found["State"] == "scheduled" and found.get("ReservationType") == "capacity-block":
+        return _coming_block(found, need)
     if found["State"] == "scheduled":
         fix = "deploy with paused=True until then"
         return Answer("fail" if need.now else "warning", f"it has not begun: {_dates(found)}", fix)
@@ -37,6 +39,16 @@ def reservation(
     )
     facts = f"{free} of {found['TotalInstanceCount']} are free for this cluster, {_dates(found)}"
     return need.against(free, "instances", facts, "make the pool smaller, or reserve more")
+
+
+def _coming_block(found: Record, need: Need) -> Answer:
+    """EKS takes the pool's size now, and launches the nodes when the block begins."""
+    cause = f"it has not begun: {_dates(found)}"
+    # Until then EC2 counts no instances in it.
+    if 0 < (total := found["TotalInstanceCount"]) < need.now:
+        cause += f", and it holds {total} instances, not {need.now}"
+        return Answer("fail", cause, "make the pool smaller")
+    return Answer("warning", cause, "deploy now and leave it unpaused: its nodes start with it")
 
 
 def _mismatches(account: Account, found: Record, pool: Ec2Pool) -> Iterator[tuple[str, str]]:

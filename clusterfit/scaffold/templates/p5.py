@@ -14,6 +14,8 @@ blueprint = P5Blueprint(
     queues=[Queue(name="training")],
     # The standard examples come by themselves. For your own jobs, import Job and set
     # jobs=[Job(name="train", image="...", command=["torchrun", "train.py"], nodes=2)],
+    # EKS replaces a node whose chips, network or kernel have failed.
+    node_repair=True,
     # Pausing stops the GPU nodes' bill, and any job that runs on them.
     paused=False,
 )

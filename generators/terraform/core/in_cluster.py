@@ -45,6 +45,10 @@ class InClusterResources:
         login = {"api_version": EXEC_API, "command": connection.command, "args": connection.args}
         self.provider = resources.provider(
             "helm",
+            # Before it fetches any chart, Helm would read the index of each of the user's own
+            # repositories, and fail on one that is not in its cache.
+            repository_config_path=".terraform/helm/repositories.yaml",
+            repository_cache=".terraform/helm/cache",
             kubernetes={
                 "host": connection.host,
                 "cluster_ca_certificate": call("base64decode", connection.certificate_base64),
@@ -191,7 +195,15 @@ class InClusterResources:
         )
 
     def _release(self, key: str, after: Iterable[AnyBlock], /, **attributes: object) -> Resource:
-        defaults = {"name": key, "timeout": _TIMEOUT_SECONDS, "max_history": 10}
+        defaults = {
+            "name": key,
+            "timeout": _TIMEOUT_SECONDS,
+            "max_history": 10,
+            # A failed install is left in the cluster but not in the state, and a second one would
+            # be refused. It matters only then, so it is no reason to touch a release.
+            "upgrade_install": True,
+            "lifecycle": {"ignore_changes": ["upgrade_install"]},
+        }
         self.releases[key] = self._resources.add(
             "helm_release", key, after=[*self._ready, *after], **(defaults | attributes)
         )

@@ -11,9 +11,9 @@ from blueprints.examples.fuji import image_repository
 from blueprints.resolved.cluster import Cluster
 from generators.jobs.runbook import kubeconfig_command
 from generators.terraform.core.in_cluster import InClusterResources
-from generators.terraform.core.resources import AnyBlock, Block, Resources
-from generators.terraform.eks import autoscaler, buckets, lustre
-from generators.terraform.eks.control_plane import ControlPlane
+from generators.terraform.core.resources import AnyBlock, Block, Resource, Resources
+from generators.terraform.eks import autoscaler, buckets, lustre, monitoring, repositories
+from generators.terraform.eks.control_plane import HEALTH_AGENT, ControlPlane
 from generators.terraform.eks.device_plugins import device_plugins
 from generators.terraform.eks.iam import Iam
 from generators.terraform.eks.network import network_of
@@ -30,7 +30,7 @@ _Held = TypeVar("_Held")
 
 
 class EksCluster(Construct):
-    """A `TrainiumBlueprint` or `P5Blueprint`, with its own aliased providers and no backend.
+    """An EKS blueprint, with its own aliased providers and no backend.
 
     Each resource below takes `add_override(path, value)` and `get_string_attribute(name)`.
     """
@@ -44,7 +44,8 @@ class EksCluster(Construct):
     security_groups: "Mapping[str, TerraformResource]"
     """`api`, `efa`, and `fsx` where there is a scratch file system."""
     roles: "Mapping[str, TerraformResource]"
-    """`cluster`, `node`, and `autoscaler` and `s3` where those are installed."""
+    """`cluster` and `node`; `autoscaler`, `s3` and `cloudwatch` where those are installed; and
+    `jobs-NAMESPACE` for each queue that has grants."""
     cluster: "TerraformResource"
     add_ons: "Mapping[str, TerraformResource]"
     """By EKS's name for each, such as `vpc-cni`."""
@@ -56,13 +57,17 @@ class EksCluster(Construct):
     file_systems: "Mapping[str, TerraformResource]"
     """By the name of each `FsxScratch`."""
     repository: "TerraformResource | None"
-    """In ECR, if a job's image must be built."""
+    """In ECR, for the AXLearn example's image, where there is a GPU pool."""
+    log_groups: "Mapping[str, TerraformResource]"
+    """With `monitoring`, by the last part of each name, such as `application`."""
+    ready: "list[TerraformResource]"
+    """Give this as `depends_on` to what needs a working cluster, with its queues and pools."""
 
     def __init__(self, scope: Construct, id: str, blueprint: EksBlueprint) -> None:
         if not isinstance(blueprint, EksBlueprint):
             raise TypeError(
                 f"EksCluster cannot build a {type(blueprint).__name__}. "
-                "Fix: give it a TrainiumBlueprint or a P5Blueprint"
+                "Fix: give it an EksBlueprint, a TrainiumBlueprint or a P5Blueprint"
             )
         super().__init__(scope, id)
         self._blueprint = blueprint
@@ -77,10 +82,15 @@ class EksCluster(Construct):
             resources, blueprint, self._network, self._plane.security_group_id
         )
         facts = blueprint.resolve()
-        self._side = self._kubernetes_side(facts)
+        self._side = self._in_cluster(facts)
         self._add_pools(facts)
+        self._log_groups: dict[str, Resource] = {}
+        if blueprint.monitoring:
+            self._add_monitoring(facts)
+        self._identities = buckets.grant_queues(blueprint.queues, self._iam, self._plane.cluster)
         self._add_queues_and_volumes()
         self.repository = self._repository(facts)
+        repositories.add(resources, blueprint, self._plane.caller["account_id"])
         self._add_outputs()
         self._expose()
 
@@ -105,25 +115,38 @@ class EksCluster(Construct):
         """The group that EKS makes, which every node is in."""
         return self.cluster.get_string_attribute("vpc_config[0].cluster_security_group_id")
 
-    def _kubernetes_side(self, facts: Cluster) -> InClusterResources:
+    def _in_cluster(self, facts: Cluster) -> InClusterResources:
         plane = self._plane
-        ready = [*plane.admin_access, plane.add_on("coredns", [self._nodes.system()])]
+        (system_nodes,) = (pool for pool in facts.pools or () if pool.role == "system")
+        system = self._nodes.system(system_nodes)
+        if self._blueprint.node_repair:
+            plane.add_on(HEALTH_AGENT, [system])
+        ready = [*plane.admin_access, plane.add_on("coredns", [system])]
         return InClusterResources(self._resources, self._blueprint, facts, plane.connection, ready)
 
     def _add_pools(self, facts: Cluster) -> None:
         blueprint = self._blueprint
-        for chart, values in device_plugins(facts.accelerator_pools, blueprint.image_mirror):
+        plugins = device_plugins(facts.accelerator_pools, blueprint.region, blueprint.image_mirror)
+        for chart, values in plugins:
             # A pool may have no nodes yet, or for days.
             self._side.chart(chart, values, wait=False)
         scaler: list[AnyBlock] = []
         if any(pool.autoscaled for pool in blueprint.pools):
             scaler = [autoscaler.install(self._side, blueprint, self._iam, self._plane.cluster)]
-        for pool, nodes in zip(blueprint.pools, facts.accelerator_pools, strict=True):
-            # A pause stops the autoscaler before it empties the pool.
-            group = self._nodes.pool(pool, nodes.taints, scaler if pool.autoscaled else [])
+        declared = {pool.name: pool for pool in blueprint.pools}
+        for nodes in facts.job_pools:
+            pool = declared[nodes.declared]
+            # A pause of the whole blueprint stops the autoscaler before it empties the pool.
+            group = self._nodes.pool(pool, nodes, scaler if pool.autoscaled else [])
             if pool.autoscaled:
                 labels = pool.own_labels(blueprint.hardware(pool)) | pool.zone_labels
-                autoscaler.describe_pool(self._resources, nodes, labels, group)
+                autoscaler.describe_pool(self._resources, nodes, labels, group, hidden=pool.paused)
+
+    def _add_monitoring(self, facts: Cluster) -> None:
+        blueprint, cluster = self._blueprint, self._plane.cluster
+        self._log_groups = monitoring.log_groups(self._resources, blueprint)
+        after = [monitoring.identity(self._iam, cluster), *self._log_groups.values()]
+        monitoring.install(self._side, blueprint, facts, after)
 
     def _add_queues_and_volumes(self) -> None:
         side, volumes, mirror = self._side, self._blueprint.volumes, self._blueprint.image_mirror
@@ -133,7 +156,9 @@ class EksCluster(Construct):
         ]
         drivers = [lustre.install_driver(side, mirror), *self._lustre.rules] if sources else []
         if on_s3 := [each for each in volumes if isinstance(each, S3Volume)]:
-            sources += [buckets.source(self._resources, volume) for volume in on_s3]
+            blueprint = self._blueprint
+            gbps = max(blueprint.hardware(pool).network_gbps for pool in blueprint.pools)
+            sources += [buckets.source(self._resources, volume, gbps) for volume in on_s3]
             cluster = self._plane.cluster
             drivers.append(buckets.install_driver(side, on_s3, self._iam, cluster, mirror))
         side.install(self._plane.members, sources, drivers)
@@ -167,6 +192,9 @@ class EksCluster(Construct):
         self.launch_templates = _constructs(self._nodes.templates)
         self.releases = _constructs(self._side.releases)
         self.file_systems = _constructs(self._lustre.file_systems)
+        self.log_groups = _constructs(self._log_groups)
+        needed = [*self._side.ready, *self._nodes.groups.values(), *self._identities]
+        self.ready = [block.construct for block in needed]
 
 
 def _constructs(blocks: Mapping[str, Block[_Held]]) -> dict[str, _Held]:

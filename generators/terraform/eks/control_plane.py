@@ -12,6 +12,7 @@ from generators.terraform.eks.iam import Iam
 from generators.terraform.eks.network import Network
 
 _NODE_ADD_ONS = ("vpc-cni", "kube-proxy", "eks-pod-identity-agent")
+HEALTH_AGENT = "eks-node-monitoring-agent"
 
 
 class ControlPlane:
@@ -20,15 +21,17 @@ class ControlPlane:
     ) -> None:
         self._resources = resources
         self._blueprint = blueprint
+        self.caller = resources.data("aws_caller_identity")
         self.api_group = network.security_group("api", "Who may reach the private API endpoint")
         self.cluster = self._cluster(network, iam)
         self.security_group_id = self.cluster["vpc_config[0].cluster_security_group_id"]
         """The group that EKS makes, within which the control plane and all nodes talk freely."""
         self._tag_security_group()
         self.admin_access = [self._open_api(network), self._grant_access(iam)]
+        later = ["coredns", HEALTH_AGENT] if blueprint.node_repair else ["coredns"]
         self._versions = resources.data(
             "aws_eks_addon_version",
-            for_each=call("toset", [*_NODE_ADD_ONS, "coredns"]),
+            for_each=call("toset", [*_NODE_ADD_ONS, *later]),
             addon_name=Expr("each.key"),
             kubernetes_version=blueprint.kubernetes_version,
         )
@@ -59,10 +62,16 @@ class ControlPlane:
             cluster_name=self.cluster["id"],
             addon_name=name,
             addon_version=Expr(f"{self._versions.address}[{code(name)}].version"),
-            configuration_values=self._cni_settings() if name == "vpc-cni" else None,
+            configuration_values=self._settings(name),
             resolve_conflicts_on_update="OVERWRITE",
         )
         return self.add_ons[name]
+
+    def _settings(self, add_on: str) -> str | None:
+        if add_on == HEALTH_AGENT:
+            # Its DCGM server tolerates nothing by default, and a GPU node without it seems bad.
+            return json.dumps({"dcgmAgent": {"tolerations": [{"operator": "Exists"}]}})
+        return self._cni_settings() if add_on == "vpc-cni" else None
 
     def _cni_settings(self) -> str:
         # By default the CNI holds a spare interface's worth: 100 addresses on each large node.
@@ -81,6 +90,7 @@ class ControlPlane:
             name=self._blueprint.name,
             version=self._blueprint.kubernetes_version,
             role_arn=iam.roles["cluster"]["arn"],
+            deletion_protection=self._blueprint.deletion_protection,
             bootstrap_self_managed_addons=False,
             access_config={
                 "authentication_mode": "API",
@@ -97,6 +107,8 @@ class ControlPlane:
             lifecycle={
                 "ignore_changes": ["vpc_config[0].subnet_ids"],
                 "replace_triggered_by": [self.api_group["vpc_id"].code],
+                # EKS's own protection would stop a destroy only once all else was gone.
+                "prevent_destroy": self._blueprint.deletion_protection or None,
             },
         )
 
@@ -150,8 +162,7 @@ class ControlPlane:
 
     def _creator(self) -> Expr:
         """Whoever deployed first. A deploy by another admin must not take their access away."""
-        caller = self._resources.data("aws_caller_identity")
-        session = self._resources.data("aws_iam_session_context", arn=caller["arn"])
+        session = self._resources.data("aws_iam_session_context", arn=self.caller["arn"])
         lifecycle = {"ignore_changes": ["input"]}
         return self._resources.add(
             "terraform_data", "creator", input=session["issuer_arn"], lifecycle=lifecycle

@@ -1,13 +1,14 @@
-"""The roles of the control plane, of nodes, and of add-ons' pods."""
+"""The roles of the control plane, of nodes and of pods."""
 
 from collections.abc import Mapping, Sequence
 
 from blueprints.eks.account import partition
-from blueprints.eks.blueprint import EksBlueprint, Role
+from blueprints.eks.blueprint import EksBlueprint
 from generators.terraform.core.expressions import Expr, call, jsonencode
 from generators.terraform.core.resources import Resource, Resources
 
 Statement = Mapping[str, object]
+_ASSOCIATION_SECONDS = 30
 
 
 class Iam:
@@ -17,7 +18,7 @@ class Iam:
         self.arn_prefix = f"arn:{partition(blueprint.region)}"
         self.roles: dict[str, Resource] = {}
 
-    def service_role(self, name: Role, service: str, policies: Sequence[str]) -> Resource:
+    def service_role(self, name: str, service: str, policies: Sequence[str]) -> Resource:
         """Makes a role with AWS's own policies. It has them once the returned block exists."""
         role = self._role(name, {"Action": "sts:AssumeRole", "Principal": {"Service": service}})
         return self._resources.add(
@@ -29,13 +30,18 @@ class Iam:
         )
 
     def pod_role(
-        self, name: Role, cluster: Resource, account: str, statements: Sequence[Statement]
+        self,
+        name: str,
+        cluster: Resource,
+        account: str,
+        statements: Sequence[Statement] = (),
+        policy_arns: Sequence[str] = (),
+        namespace: str = "kube-system",
     ) -> Resource:
-        """Makes a role for one service account in kube-system. Pods that are made after the
-        returned block get it through Pod Identity."""
+        """Makes a role for one service account, and gives its Pod Identity association."""
         only = {
             "aws:RequestTag/eks-cluster-arn": cluster["arn"],
-            "aws:RequestTag/kubernetes-namespace": "kube-system",
+            "aws:RequestTag/kubernetes-namespace": namespace,
             "aws:RequestTag/kubernetes-service-account": account,
         }
         trust = {
@@ -43,21 +49,44 @@ class Iam:
             "Principal": {"Service": "pods.eks.amazonaws.com"},
             "Condition": {"StringEquals": only},
         }
-        role = self._role(name, trust)
-        policy = self._resources.add(
-            "aws_iam_role_policy", name, name=name, role=role["name"], policy=_allowing(*statements)
-        )
+        role, rights = self._role(name, trust), []
+        if statements:
+            policy = _allowing(*statements)
+            fields = {"name": name, "role": role["name"], "policy": policy}
+            rights.append(self._resources.add("aws_iam_role_policy", name, after=(), **fields))
+        if policy_arns:
+            rights.append(self._attach(name, policy_arns))
         return self._resources.add(
             "aws_eks_pod_identity_association",
             name,
-            after=[policy],
+            after=rights,
             cluster_name=cluster["id"],
-            namespace="kube-system",
+            namespace=namespace,
             service_account=account,
             role_arn=role["arn"],
         )
 
-    def _role(self, name: Role, trust: Statement) -> Resource:
+    def in_effect(self, name: str, association: Resource) -> Resource:
+        """A pod that is admitted in an association's first seconds never gets its credentials,
+        even after a restart (hashicorp/terraform-provider-aws#40852). EKS does not tell when that
+        time is over."""
+        return self._resources.add(
+            "terraform_data",
+            f"{name}_identity",
+            triggers_replace=association["association_id"],
+            provisioner=[{"local-exec": {"command": f"sleep {_ASSOCIATION_SECONDS}"}}],
+        )
+
+    def _attach(self, name: str, policy_arns: Sequence[str]) -> Resource:
+        return self._resources.add(
+            "aws_iam_role_policy_attachment",
+            name,
+            for_each=call("toset", sorted(set(policy_arns))),
+            role=self.roles[name]["name"],
+            policy_arn=Expr("each.key"),
+        )
+
+    def _role(self, name: str, trust: Statement) -> Resource:
         self.roles[name] = self._resources.add(
             "aws_iam_role",
             name,

@@ -1,16 +1,16 @@
 """The system node group, and one managed node group for each pool."""
 
-from collections.abc import Iterable
 from typing import Any
 
-from blueprints.catalog.ec2 import ROOT_DISK_GIB, InstanceType
+from blueprints.catalog.ec2 import InstanceType
+from blueprints.catalog.neuron import FORMER_AMI_RELEASE
+from blueprints.catalog.quantities import GPU
 from blueprints.common.capacity import CapacityBlock, Reservation
-from blueprints.eks import pools as ec2_pools
 from blueprints.eks.blueprint import EksBlueprint
 from blueprints.eks.pools import CAPACITY_TYPES, Ec2Pool
-from blueprints.resolved.cluster import POOL_LABEL, SYSTEM_POOL, NodeTaint
+from blueprints.resolved.node_group import POOL_LABEL, NodeGroup
 from generators.terraform.core.engine import at_synthesis, library_of
-from generators.terraform.core.expressions import Expr, call
+from generators.terraform.core.expressions import Expr, call, code
 from generators.terraform.core.resources import AnyBlock, Resource, Resources
 from generators.terraform.eks import launch_templates
 from generators.terraform.eks.control_plane import ControlPlane
@@ -23,13 +23,26 @@ _NODE_POLICIES = (
     "AmazonEKS_CNI_Policy",
     "AmazonEC2ContainerRegistryPullOnly",
 )
-_AMI_TYPES = {"neuron": "AL2023_x86_64_NEURON", "nvidia": "AL2023_x86_64_NVIDIA"}
+_AMI_TYPES = {
+    "neuron": "AL2023_x86_64_NEURON",
+    "nvidia": "AL2023_x86_64_NVIDIA",
+    None: "AL2023_x86_64_STANDARD",
+}
 _EFFECTS = {
     "NoSchedule": "NO_SCHEDULE",
     "PreferNoSchedule": "PREFER_NO_SCHEDULE",
     "NoExecute": "NO_EXECUTE",
 }
 _ONE_AT_A_TIME = {"max_unavailable": 1}
+# The provider's own hour is over after a handful of nodes, which are replaced one at a time.
+_TIMEOUTS = {"update": "24h"}
+# The agent reports this when it cannot reach DCGM, which says nothing about the GPUs.
+_IGNORE_DCGM_ERROR = {
+    "node_monitoring_condition": "AcceleratedHardwareReady",
+    "node_unhealthy_reason": "DCGMError",
+    "min_repair_wait_time_mins": 10,
+    "repair_action": "NoAction",
+}
 _FIRST_WITH_UPDATE_STRATEGY = (6, 26)
 
 
@@ -52,40 +65,44 @@ class NodeGroups:
         self._efa_rules = [self._efa_rule("ingress"), self._efa_rule("egress")]
         self.templates: dict[str, Resource] = {}
         self.groups: dict[str, Resource] = {}
+        self._live_groups: dict[str, str] = {}
 
-    def system(self) -> Resource:
-        security: Fields = {"vpc_security_group_ids": [self._plane.security_group_id]}
-        self._template(SYSTEM_POOL, ec2_pools.SYSTEM_DISK_GIB, security)
+    def system(self, nodes: NodeGroup) -> Resource:
+        declared = self._blueprint.system_pool
+        fields = launch_templates.local_disks(self._blueprint.hardware(declared))
+        fields["vpc_security_group_ids"] = [self._plane.security_group_id]
+        self._template(nodes.name, declared.disk_gib, fields)
         return self._group(
-            SYSTEM_POOL,
+            nodes,
             self._network.system,
             [],
-            ami_type="AL2023_x86_64_STANDARD",
+            ami_type=_AMI_TYPES[None],
             release_version=self._blueprint.ami_release,
-            instance_types=[ec2_pools.SYSTEM_INSTANCE_TYPE],
-            scaling_config=_sizes(*[ec2_pools.SYSTEM_NODES] * 3),
-            labels={POOL_LABEL: SYSTEM_POOL},
+            instance_types=[nodes.machine_type],
+            scaling_config=_fixed_sizes(nodes),
+            labels={POOL_LABEL: nodes.name},
             lifecycle={"ignore_changes": ["subnet_ids"]},
         )
 
-    def pool(self, pool: Ec2Pool, taints: Iterable[NodeTaint], after: list[AnyBlock]) -> Resource:
+    def pool(self, pool: Ec2Pool, nodes: NodeGroup, after: list[AnyBlock]) -> Resource:
         hardware = self._blueprint.hardware(pool)
-        template = self._template(pool.name, ROOT_DISK_GIB, self._launch_fields(pool, hardware))
+        template = self._template(pool.name, pool.disk_gib, self._launch_fields(pool, hardware))
         block = isinstance(pool.capacity, CapacityBlock)
         reserved = block or isinstance(pool.capacity, Reservation)
         # Nodes cannot roll into another placement group or reservation, nor at all in a block.
         fixed = ["latest_version"] if block else ["placement", "capacity_reservation_specification"]
+        taints = [{**taint._asdict(), "effect": _EFFECTS[taint.effect]} for taint in nodes.taints]
         group = self._group(
-            pool.name,
+            nodes,
             [self._network.subnet_of(pool)],
             [*after, *self._efa_rules],
             ami_type=_AMI_TYPES[hardware.accelerator],
-            release_version=self._blueprint.pool_ami_release,
-            capacity_type=CAPACITY_TYPES[pool.capacity.kind],
-            instance_types=None if block else [pool.instance_type],
-            scaling_config=self._scaling(pool),
+            release_version=self._release(pool),
+            capacity_type=CAPACITY_TYPES[nodes.capacity],
+            instance_types=None if block else [nodes.machine_type],
+            scaling_config=self._scaling(pool, nodes),
             labels=pool.own_labels(hardware),
-            taint=[{**taint._asdict(), "effect": _EFFECTS[taint.effect]} for taint in taints],
+            taint=taints,
             # The default strategy starts new nodes first, which a full reservation cannot give.
             update_config={**_ONE_AT_A_TIME, "update_strategy": "MINIMAL"} if reserved else None,
             lifecycle={"replace_triggered_by": [template[field].code for field in fixed]},
@@ -111,7 +128,7 @@ class NodeGroups:
         fields = launch_templates.market(pool) | launch_templates.local_disks(hardware)
         if placement_group := self._placement_group(pool, hardware):
             fields["placement"] = {"group_name": placement_group}
-        if not hardware.efa_devices:
+        if not hardware.uses_efa:
             return fields | {"vpc_security_group_ids": groups}
         interfaces = launch_templates.efa_interfaces(hardware, [*groups, self.efa_group["id"]])
         return fields | {"network_interfaces": interfaces}
@@ -120,39 +137,54 @@ class NodeGroups:
         """Reserved machines are where they are: in a new group, only some would launch."""
         if isinstance(pool.capacity, Reservation):
             return pool.capacity.placement_group
-        if isinstance(pool.capacity, CapacityBlock) or not hardware.efa_devices:
+        if isinstance(pool.capacity, CapacityBlock) or not hardware.uses_efa:
             return None
         name = f"{self._blueprint.name}-{pool.name}"
         group = self._resources.add("aws_placement_group", pool.name, name=name, strategy="cluster")
         return group["name"]
 
-    def _scaling(self, pool: Ec2Pool) -> Fields:
-        # EKS takes no maximum of zero.
-        least, most = pool.nodes or pool.min_nodes or 0, max(pool.most_nodes, 1)
-        if self._blueprint.paused:
-            return _sizes(0, 0, most)
-        if not pool.autoscaled:
-            return _sizes(least, least, most)
-        live = Expr(f"{self._live_sizes(pool).code}...")
+    def _release(self, pool: Ec2Pool) -> str | Expr | None:
+        release = self._blueprint.release_of(pool)
+        if release is None or pool.ami_release or self._blueprint.ami_release:
+            return release
+        former = code(FORMER_AMI_RELEASE[self._blueprint.kubernetes_version])
+        has_former = f"contains({self._live(pool.name)}[*].release_version, {former})"
+        return Expr(f"{has_former} ? {former} : {code(release)}")
+
+    def _scaling(self, pool: Ec2Pool, nodes: NodeGroup) -> Fields:
+        """Ignoring changes to an autoscaled size would leave it outside a new minimum or maximum,
+        which EKS refuses (terraform-aws-modules/terraform-aws-eks#2030). So it is read, and kept
+        in bounds."""
+        if nodes.paused or not pool.autoscaled:
+            return _fixed_sizes(nodes)
+        least, most = nodes.size
+        live = Expr(f"{self._live(pool.name)}[*].scaling_config[0].desired_size...")
         return _sizes(least, call("min", most, call("max", least, live)), most)
 
-    def _live_sizes(self, pool: Ec2Pool) -> Expr:
-        """The size that the autoscaler chose, in a list that is empty before the group exists.
+    def _live(self, name: str) -> str:
+        """The address of a list that holds the node group as it is now, if it exists."""
+        if name not in self._live_groups:
+            tags = {"eks:cluster-name": self._blueprint.name, "eks:nodegroup-name": name}
+            filters = [{"name": f"tag:{key}", "values": [value]} for key, value in tags.items()]
+            found = self._resources.data("aws_autoscaling_groups", name, filter=filters)
+            self._live_groups[name] = self._resources.data(
+                "aws_eks_node_group",
+                name,
+                count=call("min", 1, call("length", found["names"])),
+                cluster_name=self._blueprint.name,
+                node_group_name=name,
+            ).address
+        return self._live_groups[name]
 
-        Ignoring changes to the size would leave it outside a new minimum or maximum, which EKS
-        refuses (terraform-aws-modules/terraform-aws-eks#2030). So it is read, and kept in bounds.
-        """
-        tags = {"eks:cluster-name": self._blueprint.name, "eks:nodegroup-name": pool.name}
-        filters = [{"name": f"tag:{key}", "values": [value]} for key, value in tags.items()]
-        found = self._resources.data("aws_autoscaling_groups", pool.name, filter=filters)
-        live = self._resources.data(
-            "aws_eks_node_group",
-            pool.name,
-            count=call("min", 1, call("length", found["names"])),
-            cluster_name=self._blueprint.name,
-            node_group_name=pool.name,
-        )
-        return Expr(f"{live.address}[*].scaling_config[0].desired_size")
+    def _repair(self, nodes: NodeGroup) -> Fields:
+        """Off is said too: left out, the provider keeps whatever the group has."""
+        fields: Fields = {"enabled": self._blueprint.node_repair}
+        if self._blueprint.node_repair and nodes.accelerator == GPU:
+            fields["node_repair_config_overrides"] = [_IGNORE_DCGM_ERROR]
+        # A reservation's slot comes back only some time after its machine has gone.
+        if self._blueprint.node_repair and nodes.capacity in ("reservation", "capacity-block"):
+            fields["max_parallel_nodes_repaired_count"] = 1
+        return fields
 
     def _template(self, name: str, disk_gib: int, fields: Fields) -> Resource:
         full_name = f"{self._blueprint.name}-{name}"
@@ -163,9 +195,10 @@ class NodeGroups:
         return self.templates[name]
 
     def _group(
-        self, name: str, subnets: list[str], after: list[AnyBlock], **fields: object
+        self, nodes: NodeGroup, subnets: list[str], after: list[AnyBlock], **fields: object
     ) -> Resource:
-        template, plane = self.templates[name], self._plane
+        name, plane = nodes.name, self._plane
+        template = self.templates[name]
         self.groups[name] = self._resources.add(
             "aws_eks_node_group",
             name,
@@ -176,9 +209,16 @@ class NodeGroups:
             subnet_ids=self._network.ids(*subnets),
             version=plane.cluster["version"],
             launch_template={"id": template["id"], "version": template["latest_version"]},
+            node_repair_config=self._repair(nodes),
+            timeouts=_TIMEOUTS,
             **fields,
         )
         return self.groups[name]
+
+
+def _fixed_sizes(nodes: NodeGroup) -> Fields:
+    # EKS takes no maximum of zero.
+    return _sizes(nodes.size.least, nodes.size.least, max(nodes.most_nodes, 1))
 
 
 def _sizes(least: int, desired: int | Expr, most: int) -> Fields:

@@ -18,6 +18,7 @@ from blueprints import (
     InstanceType,
     OnDemand,
     Queue,
+    Repository,
     Reservation,
     S3Volume,
     Spot,
@@ -28,6 +29,8 @@ from tests.rig.aws_nodes import chart_values, efa_devices, referred
 from tests.rig.aws_stacks import cluster_of, pool, synthesized
 from tests.rig.terraform import Terraform
 
+TYPES = [name for name in CATALOG if name.startswith(("p", "trn"))]
+TYPES += ["g5.xlarge", "g6.48xlarge", "g6e.12xlarge"]
 CAPACITIES = {
     "demand": OnDemand(),
     "spot": Spot(),
@@ -58,7 +61,7 @@ def named(type_name, capacity):
 def every_pool(family):
     return [
         pool(name, named(name, kind), nodes=1, capacity=capacity)
-        for name in CATALOG
+        for name in TYPES
         for kind, capacity in CAPACITIES.items()
         if name.startswith(family) and (kind != "block" or instance_type(name).capacity_blocks)
     ]
@@ -74,6 +77,9 @@ def attach(stack, trn, gpu):
         each.get_string_attribute("id") for each in (*trn.subnets.values(), *gpu.subnets.values())
     ]
     cdktf.TerraformOutput(stack, "subnets", value=ids)
+    cdktf.TerraformResource(
+        stack, "after", terraform_resource_type="terraform_data", depends_on=gpu.ready
+    )
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +92,10 @@ def everything(tmp_path_factory):
         "admins": ["arn:aws:iam::123456789012:role/a"],
         "queues": [Queue(name="a", members=["arn:aws:iam::123456789012:role/a"])],
         "image_mirror": "example.com/mirror",
+        "node_repair": True,
+        "monitoring": True,
+        "deletion_protection": True,
+        "repositories": [Repository(name="train")],
         "ami_release": "1.35.0-20260120",
     }
     waking = pool("p5.48xlarge", "waking", zone="use2-az2", min_nodes=0, max_nodes=2)
@@ -97,8 +107,9 @@ def everything(tmp_path_factory):
         **shared,
     )
     gpu = cluster_of(
-        *every_pool("p"),
+        *every_pool(("p", "g")),
         waking,
+        pool("m7i.48xlarge", "cpu"),
         pool(OWN_TYPE.name, "own"),
         name="gpu",
         network=AwsNetwork(vpc="vpc-1", subnets=subnets, private_endpoint=True),
@@ -122,7 +133,7 @@ def test_terraform_validates_every_type_and_capacity_without_a_warning(everythin
     assert Terraform(everything[0], locked=True).init().validate() == []
 
 
-@pytest.mark.parametrize("name", CATALOG)
+@pytest.mark.parametrize("name", TYPES)
 def test_each_type_gets_every_efa_device_and_one_address(everything, name):
     group, template = group_and_template(everything, name)
     ec2, interfaces = INSTANCE_TYPES[name], template.get("network_interfaces", [])
@@ -130,7 +141,7 @@ def test_each_type_gets_every_efa_device_and_one_address(everything, name):
     assert efa_devices(ec2, interfaces) == most
     assert sum(each["interface_type"] != "efa-only" for each in interfaces) == min(most, 1)
     assert ("placement" in template) == ("vpc_security_group_ids" not in template) == bool(most)
-    assert group["ami_type"].endswith("NVIDIA" if "GpuInfo" in ec2 else "NEURON")
+    assert group["ami_type"].endswith("NEURON" if name.startswith("trn") else "NVIDIA")
     assert len(group["subnet_ids"]) == 1
 
 
@@ -177,6 +188,34 @@ def test_nodeadm_can_read_the_user_data(everything):
 def test_an_override_changes_one_attribute_and_keeps_its_neighbours(everything):
     sizes = everything[1]["resource"]["aws_eks_node_group"]["trn_system"]["scaling_config"]
     assert sizes == {"min_size": 2, "desired_size": 2, "max_size": 5}
+
+
+def test_ready_waits_for_the_pools_and_the_queues(everything):
+    awaited = " ".join(everything[1]["resource"]["terraform_data"]["after"]["depends_on"])
+    for address in ("helm_release.gpu_queues", "aws_eks_node_group.gpu_cpu"):
+        assert address in awaited
+
+
+def test_a_cpu_pool_is_plain(everything):
+    group = everything[1]["resource"]["aws_eks_node_group"]["gpu_cpu"]
+    template = referred(everything[1], group["launch_template"]["id"])
+    assert (group["ami_type"], group["taint"]) == ("AL2023_x86_64_STANDARD", [])
+    assert not {"placement", "network_interfaces"} & template.keys()
+
+
+def test_a_pause_stops_the_autoscaler_and_empties_every_pool(tmp_path):
+    pools = pool("p5.48xlarge"), pool("m7i.large", "cpu", min_nodes=1, max_nodes=3)
+    document = synthesized(tmp_path, cluster_of(*pools, paused=True))
+    groups = document["resource"]["aws_eks_node_group"]
+    sizes = {name: group["scaling_config"]["desired_size"] for name, group in groups.items()}
+    assert sizes == {"lab_system": 2, "lab_main": 0, "lab_cpu": 0}
+    assert chart_values(document, "cluster-autoscaler")["replicaCount"] == 0
+
+
+def test_govcloud_pulls_the_efa_plugin_from_its_own_partition(tmp_path):
+    blueprint = cluster_of(pool("p5.48xlarge", zone="usgw1-az1"), region="us-gov-west-1", jobs=[])
+    values = chart_values(synthesized(tmp_path, blueprint), "aws-efa-k8s-device-plugin")
+    assert values["image"]["repository"].startswith("013241004608.dkr.ecr.us-gov-west-1.")
 
 
 def test_every_add_on_image_comes_from_the_mirror(everything):

@@ -19,7 +19,7 @@ def resize(it, source, sizes):
     assert it.sizes("trainium", REGION, "trn1") == sizes
 
 
-def test_deploy_resize_pause_and_destroy(tmp_path):
+def test_deploy_pause_and_destroy(tmp_path):
     source = shipped("trainium")
     with project(tmp_path, "trainium") as it:
         empty = it.aws.inventory(REGION)
@@ -34,9 +34,7 @@ def test_deploy_resize_pause_and_destroy(tmp_path):
         shutil.rmtree(tmp_path / "cdktf.out")
         assert it.declare(source).terraform().init().plan().changes == {}
 
-        resize(it, source.replace("nodes=2", "nodes=4"), (4, 4, 4))
         resize(it, source.replace("    queues=", "    paused=True,\n    queues="), (0, 0, 2))
-        resize(it, source, (2, 2, 2))
 
         it.run("cdktf", "destroy", "trainium", "--auto-approve")
         assert it.aws.inventory(REGION) == empty

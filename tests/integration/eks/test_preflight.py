@@ -368,7 +368,9 @@ BLOCK = {"ReservationType": "capacity-block"}
         ("capacity-block", {}, "fail: it is not a Capacity Block"),
         ("capacity-block", {**BLOCK, "EndDate": NOW + DAY}, "pass"),
         ("capacity-block", {**BLOCK, "EndDate": NOW - DAY}, "fail: it is over"),
-        ("capacity-block", {**BLOCK, "State": "scheduled"}, "fail: it has not begun"),
+        ("capacity-block", {**BLOCK, "State": "scheduled"}, "warning: it has not begun"),
+        ("capacity-block", {**BLOCK, "State": "scheduled", "TotalInstanceCount": 1}, "fail"),
+        ("reservation", {"State": "scheduled"}, "fail: it has not begun"),
     ],
 )
 def test_a_reservation_is_held_against_its_pool(cloud, kind, change, said):
@@ -434,6 +436,19 @@ def test_buckets_that_are_missing_or_far_away(cloud):
     assert answer(result, "bucket", "gone").startswith('fail: there is no bucket "lab-gone"')
     assert answer(result, "bucket", "far").startswith("warning: bucket lab-far is in eu-west-1")
     assert answer(result, "bucket", "state").startswith("fail: bucket lab-far is in eu-west-1")
+
+
+def test_a_queues_buckets_and_policies_must_exist(cloud):
+    policy = "arn:aws:iam::123456789012:policy/gone"
+    queue = {"name": "a", "buckets": [{"name": "lab-gone"}], "iam_policies": [policy]}
+    result = cloud.ask(queues=[queue])
+    assert answer(result, "bucket", "lab-gone").startswith("fail: there is no bucket")
+    assert answer(result, "policy").startswith("fail: there is no such policy")
+
+
+def test_a_cpu_pool_shares_its_quota_with_the_system_pool(cloud):
+    result = cloud.ask({"instance_type": "m7i.8xlarge", "nodes": 8})
+    assert answer(result, "quota", "Standard").startswith("fail: needs 264 vCPUs, and 256 are")
 
 
 def test_lists_are_read_to_their_last_page(cloud):

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from blueprints.catalog import job_kinds
-from blueprints.examples.neuron import BertPretrain
+from blueprints.examples.llama import MODELS
+from blueprints.examples.neuron import BertPretrain, NeuronAllReduce, NeuronFsdp
 from blueprints.resolved.cluster import Cluster
 from blueprints.resolved.placement import Placement
 from generators.jobs.files import Step
@@ -26,7 +27,25 @@ def example_runs(placement: Placement, images: Images) -> list[Run]:
             Run(first, bert(first, job, images.mirror, precompile=True)),
             Run(placement, bert(placement, job, images.mirror)),
         ]
+    if isinstance(job, NeuronFsdp):
+        return [Run(placement, _fsdp(placement, job, images.mirror))]
+    if isinstance(job, NeuronAllReduce):
+        return [Run(placement, _native_all_reduce(placement, images.mirror))]
     return [Run(placement, all_reduce(placement, images.mirror))]
+
+
+def _native_all_reduce(placement: Placement, mirror: str | None) -> Program:
+    pool = placement.pool
+    # One node sends nothing over the network.
+    efa = pool.efa if placement.nodes > 1 else 0
+    options = {"device": "torch-neuron", "chips": pool.chips, "efa": efa}
+    return torchrun(placement, mirror, "all_reduce.py", options)
+
+
+def _fsdp(placement: Placement, job: NeuronFsdp, mirror: str | None) -> Program:
+    run = {"steps": job.steps, "batch_size": job.batch_size, "data_dir": job.data_dir}
+    options = {"device": "neuron", **MODELS[job.model]._asdict(), **run}
+    return torchrun(placement, mirror, "llama_fsdp.py", options)
 
 
 def bert(

@@ -1,4 +1,4 @@
-"""Trains a Llama model from scratch with FSDP, on GPUs or CPUs. Start it with torchrun."""
+"""Trains a Llama model from scratch with FSDP, on GPUs, Trainium or CPUs. Run it with torchrun."""
 
 import math
 import os
@@ -24,7 +24,7 @@ LOSS_CHUNK_TOKENS = 1024
 
 def parse_arguments() -> Namespace:
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
+    parser.add_argument("--device", choices=["cuda", "neuron", "cpu"], default="cuda")
     for name in (*SHAPE.split(), "steps", "batch-size"):
         parser.add_argument(f"--{name}", type=int, required=True)
     parser.add_argument("--learning-rate", type=float, default=1e-4)
@@ -100,7 +100,7 @@ def sharded_model(args: Namespace, device: torch.device) -> Llama:
     with torch.device("meta"):
         model = Llama(args)
     mesh = init_device_mesh(device.type, (dist.get_world_size(),))
-    compute = torch.bfloat16 if device.type == "cuda" else torch.float32
+    compute = torch.float32 if device.type == "cpu" else torch.bfloat16
     # Casting the inputs would round the rotary angles to 16 bits.
     precision = MixedPrecisionPolicy(compute, torch.float32, cast_forward_inputs=False)
     for module in (*model.layers, model.embedding, model):
@@ -141,6 +141,11 @@ def join_group(kind: str) -> torch.device:
     if kind == "cpu":
         dist.init_process_group("gloo")
         return torch.device("cpu")
+    if kind == "neuron":
+        import torch_neuronx
+
+        dist.init_process_group("neuron")
+        return torch.device("neuron", torch_neuronx.current_device())
     device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
     torch.cuda.set_device(device)
     dist.init_process_group("nccl", device_id=device)
@@ -157,7 +162,8 @@ def main() -> None:
         own = sum(parameter.to_local().numel() for parameter in model.parameters())
         print(f"{whole} parameters, of which rank 0 holds {own}")
     # The fused kernel needs no copy of the moments, as the default one does.
-    optimizer = torch.optim.AdamW(model.parameters(), args.learning_rate, (0.9, 0.95), fused=True)
+    fused = device.type != "neuron"
+    optimizer = torch.optim.AdamW(model.parameters(), args.learning_rate, (0.9, 0.95), fused=fused)
     random = numpy.random.default_rng(rank)
     batches = (file_batches if args.data_dir else synthetic_batches)(args, random)
     for step in range(1, args.steps + 1):

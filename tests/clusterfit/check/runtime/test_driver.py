@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from blueprints.eks.neuron_driver import DEFAULT_AMI_RELEASE
+from blueprints.catalog.neuron import DEFAULT_AMI_RELEASE
+from blueprints.eks.neuron_driver import mismatch
 from tests.clusterfit.check.runtime.jobs import TRN1, expect, jobset, pod
 from tests.rig.aws_stacks import cluster_of, pool, synthesized
 from tests.rig.cli import clusterfit
@@ -18,6 +19,7 @@ def trainium(**fields):
         ("sdk2.20.0", {}, None),
         ("sdk2.30.0", {}, None),
         ("sdk2.32.0", {}, "unchecked: has the driver of Neuron 2.30, which may be too old"),
+        ("sdk2.33.0", {}, "warning: need its own driver"),
         ("sdk2.30.0", {"ami_release": "1.35.6-20260714"}, "error: refuses every older runtime"),
         ("sdk2.31.0", {"ami_release": "1.35.6-20260714"}, None),
         ("sdk2.30.0", {"ami_release": "1.35.9-20261101"}, "warning: Neuron 2.31 or later"),
@@ -34,12 +36,26 @@ def test_an_image_is_held_against_the_amis_driver(tag, fields, expected):
     expect("neuron-driver", job, expected, trainium(**fields))
 
 
-def test_only_trainium_pools_get_the_default_ami(tmp_path):
-    gpu = cluster_of(pool("p5.48xlarge"), name="gpu")
-    groups = synthesized(tmp_path, trainium(), gpu)["resource"]["aws_eks_node_group"]
-    releases = {name: group.get("release_version") for name, group in groups.items()}
-    unpinned = dict.fromkeys(["lab_system", "gpu_system", "gpu_main"])
-    assert releases == {"lab_main": "1.35.6-20260625", **unpinned}
+@pytest.mark.parametrize(
+    ("instance_type", "release", "ami", "plugin", "jobs"),
+    [
+        ("trn1.32xlarge", None, ': "1.35.6-20260618"}', "1.9.0", ["smoke", "bert"]),
+        ("trn2.48xlarge", None, "None", "1.11.0", ["smoke", "fsdp"]),
+        ("trn3.48xlarge", None, "None", "1.11.0", ["smoke", "fsdp"]),
+        ("trn2.48xlarge", "1.35.6-20260625", "1.35.6-20260625", "1.9.0", ["smoke", "bert"]),
+    ],
+)
+def test_the_chip_chooses_the_ami_the_plugin_and_the_examples(
+    tmp_path, instance_type, release, ami, plugin, jobs
+):
+    blueprint = cluster_of(pool(instance_type, ami_release=release))
+    resources = synthesized(tmp_path, blueprint)["resource"]
+    assert str(resources["aws_eks_node_group"]["lab_main"].get("release_version")).endswith(ami)
+    assert "release_version" not in resources["aws_eks_node_group"]["lab_system"]
+    assert resources["helm_release"]["lab_neuron"]["version"] == plugin
+    placed = blueprint.resolve().jobs
+    assert [each.job.name for each in placed] == jobs
+    assert not any(mismatch(each.job.image, each.pool) for each in placed)
 
 
 def synth(tmp_path, **fields):

@@ -1,30 +1,35 @@
-"""A live cluster with an autoscaled pool and a scratch file system, as its blueprint changes."""
+"""A cluster that release 0.1.0 deployed: the upgrade to today's code, then changes to its
+blueprint. The tests run in order, on one deployment."""
 
 import json
+from pathlib import Path
 
 import pytest
 
-from blueprints import FsxScratch, Reservation
+from blueprints import Reservation
+from clusterfit.sources.stacks import load_stack
 from tests.rig.aws import project
-from tests.rig.aws_stacks import cluster_of, pool
+from tests.rig.aws_stacks import pool
+from tests.rig.upgrades import harm, restore
 
 REGION = "us-east-2"
-GROUP, AUTOSCALER = "aws_eks_node_group.lab_main", "helm_release.lab_autoscaler"
-FIXED = pool("trn1.32xlarge", "fixed", zone="use2-az2", nodes=1)
+GROUP = "aws_eks_node_group.lab_main"
 TEMPLATE = "k8s.io/cluster-autoscaler/node-template"
+RELEASED = Path(__file__).with_name("released")
+BLUEPRINT = load_stack(str(RELEASED / "lab.py")).blueprint
+MAIN, FIXED, TRN2 = BLUEPRINT.pools
 
 
-def declare(it, least=0, most=8, before=(), after=(FIXED,), **fields):
-    main = pool("trn1.32xlarge", zone="use2-az3", min_nodes=least, max_nodes=most)
-    volumes = [FsxScratch(name="scratch", size_gib=1200)]
-    blueprint = cluster_of(*before, main, *after, volumes=volumes, jobs=[], **fields)
+def declare(it, least=0, before=(), after=(FIXED,), paused=False):
+    main = MAIN.model_copy(update={"min_nodes": least, "paused": paused})
+    blueprint = BLUEPRINT.model_copy(update={"pools": [*before, main, *after, TRN2]})
     text = f"blueprint = TrainiumBlueprint.model_validate_json({blueprint.model_dump_json()!r})"
     return it.declare(f"from blueprints import TrainiumBlueprint\n{text}").terraform()
 
 
 def apply(it, changes, **fields):
     terraform = declare(it, **fields)
-    assert terraform.plan().changes == dict.fromkeys(changes, "update")
+    assert terraform.plan().changes == changes
     terraform.apply("tfplan")
     return it.sizes("lab", REGION, "main")
 
@@ -33,8 +38,31 @@ def apply(it, changes, **fields):
 def it(tmp_path_factory):
     with project(tmp_path_factory.mktemp("lab"), "lab") as deployed:
         deployed.empty = deployed.aws.inventory(REGION)
-        declare(deployed).init().apply()
+        place = {"LocationConstraint": REGION}
+        deployed.aws.client("s3", REGION).create_bucket(
+            Bucket="corpus", CreateBucketConfiguration=place
+        )
+        mirror = deployed.mirror
+        mirror.stock(
+            restore(RELEASED / "lab", deployed.output, {BLUEPRINT.chart_mirror: mirror.url})
+        )
+        deployed.terraform().init().apply()
         yield deployed
+
+
+def release_of(it, name):
+    return it.node_group("lab", REGION, name)["releaseVersion"]
+
+
+def test_an_upgrade_replaces_rolls_and_destroys_nothing_and_adds_nothing_that_bills(it):
+    terraform = it.declare((RELEASED / "lab.py").read_text()).terraform().init()
+    plan = terraform.plan()
+    # This only waits for the scheduler again, after a change of its settings.
+    assert harm(plan).keys() <= {"terraform_data.lab_volcano_webhook"}
+    created = [address for address, action in plan.changes.items() if action == "create"]
+    assert {address.partition(".")[0] for address in created} <= {"terraform_data", "helm_release"}
+    terraform.apply("tfplan")
+    assert {release_of(it, name) for name in ("main", "fixed", "trn2")} == {"1.35.6-20260625"}
 
 
 def test_the_autoscaler_finds_only_its_pool_and_knows_what_a_node_would_offer(it):
@@ -52,8 +80,8 @@ def test_the_autoscaler_finds_only_its_pool_and_knows_what_a_node_would_offer(it
         ("resources/vpc.amazonaws.com/efa", "8"),
         ("resources/hugepages-2Mi", "5Gi"),
     }
-    (identity,) = it.aws.eks.identities.values()
-    assert identity["serviceAccount"] == values["rbac"]["serviceAccount"]["name"]
+    accounts = {identity["serviceAccount"] for identity in it.aws.eks.identities.values()}
+    assert values["rbac"]["serviceAccount"]["name"] in accounts
 
 
 def test_the_live_size_is_kept_until_a_bound_or_a_pause_moves_it(it):
@@ -62,22 +90,17 @@ def test_the_live_size_is_kept_until_a_bound_or_a_pause_moves_it(it):
         clusterName="lab", nodegroupName="main", scalingConfig={"desiredSize": 3}
     )
     assert declare(it).plan().changes == {}
-    assert apply(it, [GROUP], least=5) == (5, 5, 8)
-    everything = [GROUP, AUTOSCALER, "aws_eks_node_group.lab_fixed"]
-    assert apply(it, everything, least=2, paused=True) == (0, 0, 8)
-    assert (
-        json.loads(it.document["resource"]["helm_release"]["lab_autoscaler"]["values"][0])[
-            "replicaCount"
-        ]
-        == 0
-    )
-    assert apply(it, everything, least=2) == (2, 2, 8)
+    assert apply(it, {GROUP: "update"}, least=5) == (5, 5, 8)
+    # The autoscaler must lose sight of a paused pool, or a waiting job would wake it.
+    tag = 'aws_autoscaling_group_tag.lab_main["clusterfit/autoscaled"]'
+    assert apply(it, {GROUP: "update", tag: "delete"}, least=2, paused=True) == (0, 0, 8)
+    assert apply(it, {GROUP: "update", tag: "create"}, least=2) == (2, 2, 8)
 
 
 def test_swapping_one_pool_for_another_touches_nothing_else(it):
     # The new pool comes first in the list and in the alphabet. The old one shared a zone with
     # the file system.
-    new = pool("trn1.32xlarge", "added", zone="use2-az1")
+    new = pool("trn1.32xlarge", "added", zone="use2-az1", nodes=1)
     least = it.sizes("lab", REGION, "main")[0]
     changes = declare(it, least, before=[new], after=[]).plan().changes
 
@@ -104,11 +127,13 @@ def test_moving_into_a_reservation_replaces_the_group_and_drops_its_placement_gr
     }
 
 
-def test_a_pool_too_large_for_its_zones_subnet_gets_a_range_of_its_own(it):
+def test_a_new_large_pool_gets_a_range_of_its_own_and_the_sound_ami(it):
     large = pool("trn1.32xlarge", "large", zone="use2-az2", nodes=1024)
     terraform = declare(it, it.sizes("lab", REGION, "main")[0], after=[FIXED, large])
-    assert set(terraform.plan().changes.values()) == {"create"}
+    changes = terraform.plan().changes
+    assert {action for address, action in changes.items() if "aws_" in address} == {"create"}
     terraform.apply("tfplan")
+    assert release_of(it, "large") == "1.35.6-20260618"
     ids = it.node_group("lab", REGION, "large")["subnets"]
     (subnet,) = it.aws.client("ec2", REGION).describe_subnets(SubnetIds=ids)["Subnets"]
     assert (subnet["CidrBlock"], subnet["AvailabilityZoneId"]) == ("100.66.0.0/16", "use2-az2")
@@ -116,7 +141,7 @@ def test_a_pool_too_large_for_its_zones_subnet_gets_a_range_of_its_own(it):
 
 def test_the_scratch_file_system_is_claimed_and_goes_with_the_stack(it):
     (file_system,) = it.aws.client("fsx", REGION).describe_file_systems()["FileSystems"]
-    (volume,) = it.kube.list("v1", "PersistentVolume")
+    volume = it.kube.get("v1", "PersistentVolume", "training.scratch")
     assert volume["spec"]["csi"]["volumeAttributes"] == {
         "dnsname": file_system["DNSName"],
         "mountname": file_system["LustreConfiguration"]["MountName"],

@@ -1,0 +1,129 @@
+"""Metrics and logs in CloudWatch: Container Insights, with the scheduler's queues added."""
+
+from collections.abc import Sequence
+
+from blueprints.catalog.add_ons import VOLCANO
+from blueprints.catalog.ec2_add_ons import CLOUDWATCH
+from blueprints.catalog.quantities import GPU, NEURON
+from blueprints.eks.blueprint import EksBlueprint
+from blueprints.resolved.cluster import Cluster
+from blueprints.resolved.node_group import INSTANCE_TYPE_LABEL
+from generators.images import mirrored
+from generators.kubernetes.manifests import ON_SYSTEM_POOL, Manifest
+from generators.terraform.core.in_cluster import InClusterResources
+from generators.terraform.core.resources import Resource, Resources
+from generators.terraform.eks.iam import Iam
+
+_ACCOUNT = _NODE_AGENT = "cloudwatch-agent"
+# Metrics travel as log events too, in the last two.
+_LOG_GROUPS = ("application", "dataplane", "host", "performance", "prometheus")
+_VOLCANO_SERVICES = ("volcano-scheduler-service", 8080), ("volcano-controllers-service", 8081)
+_VOLCANO_METRICS = {
+    "^volcano_queue_pod_group_(pending|inqueue|running)_count$": ["queue_name"],
+    "^volcano_queue_(allocated|request|deserved)_scalar_resources$": ["queue_name", "resource"],
+}
+
+
+def log_groups(resources: Resources, blueprint: EksBlueprint) -> dict[str, Resource]:
+    """The agents would make these themselves, and keep their logs for ever."""
+    return {
+        name: resources.add(
+            "aws_cloudwatch_log_group",
+            name,
+            name=_log_group(blueprint, name),
+            retention_in_days=blueprint.log_retention_days,
+        )
+        for name in _LOG_GROUPS
+    }
+
+
+def identity(iam: Iam, cluster: Resource) -> Resource:
+    policies = [f"{iam.arn_prefix}:iam::aws:policy/CloudWatchAgentServerPolicy"]
+    association = iam.pod_role(
+        CLOUDWATCH.name, cluster, _ACCOUNT, policy_arns=policies, namespace=CLOUDWATCH.namespace
+    )
+    return iam.in_effect(CLOUDWATCH.name, association)
+
+
+def install(
+    side: InClusterResources, blueprint: EksBlueprint, cluster: Cluster, after: Sequence[Resource]
+) -> Resource:
+    def image(domain: str) -> Manifest:
+        if not blueprint.image_mirror:
+            return {}
+        domains = {blueprint.region: mirrored(domain, blueprint.image_mirror)}
+        return {"image": {"repositoryDomainMap": domains}}
+
+    agent_image = image("public.ecr.aws/cloudwatch-agent")
+    values = {
+        "clusterName": blueprint.name,
+        "region": blueprint.region,
+        # It would put a tracing library into users' Python pods.
+        "applicationSignals": {"enabled": False},
+        "manager": {"nodeSelector": ON_SYSTEM_POOL, **agent_image},
+        "agent": agent_image,
+        "agents": _agents(blueprint),
+        "containerLogs": {"fluentBit": image("public.ecr.aws/aws-observability")},
+        "dcgmExporter": _exporter(cluster, GPU) | image("nvcr.io/nvidia/k8s"),
+        "neuronMonitor": _exporter(cluster, NEURON) | image("public.ecr.aws/neuron"),
+    }
+    return side.chart(CLOUDWATCH, values, after, wait=False)
+
+
+def _exporter(cluster: Cluster, accelerator: str) -> Manifest:
+    """The chart's own lists lack some instance types."""
+    types = {pool.machine_type for pool in cluster.job_pools if pool.accelerator == accelerator}
+    if not types:
+        return {"enabled": False}
+    among = {"key": INSTANCE_TYPE_LABEL, "operator": "In", "values": sorted(types)}
+    terms = {"nodeSelectorTerms": [{"matchExpressions": [among]}]}
+    return {"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}}
+
+
+def _agents(blueprint: EksBlueprint) -> list[Manifest]:
+    kueue = blueprint.scheduler == "kueue"
+    insights = {"enhanced_container_insights": True, "kueue_container_insights": kueue}
+    on_each_node = {"name": _NODE_AGENT, "config": _collecting(blueprint, kubernetes=insights)}
+    return [on_each_node] if kueue else [on_each_node, _volcano_agent(blueprint)]
+
+
+def _volcano_agent(blueprint: EksBlueprint) -> Manifest:
+    """One agent of its own, since that of each node would count every queue again."""
+    declarations = [
+        {
+            "source_labels": ["job"],
+            "label_matcher": "^volcano$",
+            "dimensions": [["ClusterName", *labels]],
+            "metric_selectors": [names],
+        }
+        for names, labels in _VOLCANO_METRICS.items()
+    ]
+    prometheus = {
+        "cluster_name": blueprint.name,
+        "log_group_name": _log_group(blueprint, "prometheus"),
+        "prometheus_config_path": "/etc/prometheusconfig/prometheus.yaml",
+        "emf_processor": {"metric_declaration": declarations},
+    }
+    targets = [f"{name}.{VOLCANO.namespace}.svc:{port}" for name, port in _VOLCANO_SERVICES]
+    only_queues = {"source_labels": ["__name__"], "regex": "volcano_queue_.*", "action": "keep"}
+    scrape = {
+        "job_name": "volcano",
+        "scrape_interval": "1m",
+        "static_configs": [{"targets": targets}],
+        "metric_relabel_configs": [only_queues],
+    }
+    return {
+        "name": f"{_NODE_AGENT}-queues",
+        "mode": "deployment",
+        "nodeSelector": ON_SYSTEM_POOL,
+        "config": _collecting(blueprint, prometheus=prometheus),
+        "prometheus": {"config": {"scrape_configs": [scrape]}},
+    }
+
+
+def _collecting(blueprint: EksBlueprint, **sources: object) -> Manifest:
+    return {"agent": {"region": blueprint.region}, "logs": {"metrics_collected": sources}}
+
+
+def _log_group(blueprint: EksBlueprint, name: str) -> str:
+    return f"/aws/containerinsights/{blueprint.name}/{name}"
