@@ -13,12 +13,13 @@ if TYPE_CHECKING:
     from blueprints.common.repositories import Repository
     from blueprints.common.state import GcsState, LocalState, S3State
     from blueprints.common.volumes import FsxScratch, FsxVolume, GcsVolume, S3Volume
-    from blueprints.eks.blueprint import P5Blueprint, TrainiumBlueprint
+    from blueprints.eks.blueprint import EksBlueprint, P5Blueprint, TrainiumBlueprint
     from blueprints.eks.network import AwsNetwork
-    from blueprints.eks.pools import Ec2Pool, Taint
+    from blueprints.eks.pools import Ec2Pool, Ec2SystemPool, Taint
     from blueprints.examples.fuji import AxlearnFuji
     from blueprints.examples.gpu import LlamaFsdp, NcclAllReduce
-    from blueprints.examples.neuron import BertPretrain, NeuronSmoke
+    from blueprints.examples.neuron import BertPretrain, NeuronAllReduce, NeuronFsdp, NeuronSmoke
+    from blueprints.examples.operators import MpiSmoke, RaySmoke, TrainerSmoke
     from blueprints.examples.slurm import StreamingTrain
     from blueprints.examples.tpu import JaxMultislice, JaxSmoke, TorchXlaTrain
     from blueprints.gke.blueprint import TpuBlueprint
@@ -35,6 +36,8 @@ __all__ = [
     "CapacityBlock",
     "Chart",
     "Ec2Pool",
+    "Ec2SystemPool",
+    "EksBlueprint",
     "Existing",
     "FsxScratch",
     "FsxVolume",
@@ -47,12 +50,16 @@ __all__ = [
     "Job",
     "LlamaFsdp",
     "LocalState",
+    "MpiSmoke",
     "NcclAllReduce",
+    "NeuronAllReduce",
+    "NeuronFsdp",
     "NeuronSmoke",
     "OnDemand",
     "P5Blueprint",
     "Partition",
     "Queue",
+    "RaySmoke",
     "Repository",
     "Reservation",
     "S3State",
@@ -64,6 +71,7 @@ __all__ = [
     "TorchXlaTrain",
     "TpuBlueprint",
     "TpuPool",
+    "TrainerSmoke",
     "TrainiumBlueprint",
 ]
 
@@ -78,12 +86,13 @@ _MODULES = {
     "common.repositories": "Repository",
     "common.state": "GcsState LocalState S3State",
     "common.volumes": "FsxScratch FsxVolume GcsVolume S3Volume",
-    "eks.blueprint": "P5Blueprint TrainiumBlueprint",
+    "eks.blueprint": "EksBlueprint P5Blueprint TrainiumBlueprint",
     "eks.network": "AwsNetwork",
-    "eks.pools": "Ec2Pool Taint",
+    "eks.pools": "Ec2Pool Ec2SystemPool Taint",
     "examples.fuji": "AxlearnFuji",
     "examples.gpu": "LlamaFsdp NcclAllReduce",
-    "examples.neuron": "BertPretrain NeuronSmoke",
+    "examples.neuron": "BertPretrain NeuronAllReduce NeuronFsdp NeuronSmoke",
+    "examples.operators": "MpiSmoke RaySmoke TrainerSmoke",
     "examples.slurm": "StreamingTrain",
     "examples.tpu": "JaxMultislice JaxSmoke TorchXlaTrain",
     "gke.blueprint": "TpuBlueprint",

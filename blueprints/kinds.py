@@ -6,11 +6,20 @@ import blueprints
 from blueprints.validation.model import ByKind
 
 if TYPE_CHECKING:
-    from blueprints import P5Blueprint, SlurmBlueprint, TpuBlueprint, TrainiumBlueprint
+    from blueprints import (
+        EksBlueprint,
+        P5Blueprint,
+        SlurmBlueprint,
+        TpuBlueprint,
+        TrainiumBlueprint,
+    )
 
-Blueprint: TypeAlias = "TrainiumBlueprint | P5Blueprint | TpuBlueprint | SlurmBlueprint"
+Blueprint: TypeAlias = (
+    "EksBlueprint | TrainiumBlueprint | P5Blueprint | TpuBlueprint | SlurmBlueprint"
+)
 
 _CLASSES = {
+    "eks": "EksBlueprint",
     "trainium": "TrainiumBlueprint",
     "p5": "P5Blueprint",
     "tpu": "TpuBlueprint",
