@@ -1,47 +1,79 @@
 """The `clusterfit` command. Each subcommand is imported only when it is used."""
 
+import io
+import os
 import sys
+from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
+from pkgutil import iter_modules
 from typing import Any
 
 import click
 
+from clusterfit import commands
 from clusterfit.errors import InputError
-
-COMMANDS = (
-    "check",
-    "describe",
-    "diff",
-    "export",
-    "init",
-    "preflight",
-    "schema",
-    "snapshot",
-    "synth",
-)
 
 
 class _Commands(click.Group):
+    """A subcommand is a module in `commands` that holds a command of the module's own name."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return [name for name in _modules() if self.get_command(ctx, name)]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
+        if cmd_name not in _modules():
             return None
-        command: click.Command = getattr(import_module(f"clusterfit.commands.{cmd_name}"), cmd_name)
-        return command
+        command = getattr(import_module(f"{commands.__name__}.{cmd_name}"), cmd_name, None)
+        return command if isinstance(command, click.Command) else None
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            _require_working_folder()
+            return super().main(*arguments, **options)
+        except InputError as error:
+            _report(error)
+        except OSError as error:
+            cause = f"cannot read or write {error.filename or 'the output'}: {error.strerror or error}"
+            _report(InputError(cause, "make room or give permission, and run again"))
+            _drop_unwritten_output()
+        raise SystemExit(2)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except InputError as error:
-            click.echo(error, file=sys.stderr)
-            ctx.exit(2)
         except KeyboardInterrupt:
             click.echo("Interrupted.", file=sys.stderr)
             # Ctrl-C ends Node too, and CDKTF's exit handler would then print a traceback.
             sys.unraisablehook = lambda _: None
             ctx.exit(130)
+
+
+def _modules() -> list[str]:
+    return [module.name for module in iter_modules(commands.__path__)]
+
+
+def _require_working_folder() -> None:
+    try:
+        Path.cwd()
+    except FileNotFoundError:
+        raise InputError("the working folder was deleted", "cd to a folder that exists") from None
+
+
+def _report(error: InputError) -> None:
+    with suppress(OSError):
+        click.echo(error, file=sys.stderr)
+
+
+def _drop_unwritten_output() -> None:
+    """Python would try to write it again at exit, and print a second error."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -21,19 +21,20 @@ __all__ = ["assert_jobs_fit", "snapshot_stack"]
 def snapshot_stack(request: pytest.FixtureRequest) -> Callable[..., None]:
     """`snapshot_stack(STACK)` compares its Terraform, addresses and jobs with the stored ones.
 
-    STACK is a name in stacks/, a path from pytest's root folder, or a blueprint.
-    `pytest --snapshot-update` stores them.
+    STACK is a name in stacks/, a path from pytest's root folder, a blueprint, or a
+    `TerraformStack` of your own, which has no jobs. `pytest --snapshot-update` stores them.
     """
     if not request.config.pluginmanager.hasplugin("syrupy"):
         pytest.fail("snapshot_stack needs syrupy: pip install syrupy", pytrace=False)
     snapshot = request.getfixturevalue("snapshot").use_extension(_text_files())
 
-    def compare(stack: "str | os.PathLike[str] | Blueprint", *, engine: str = "cdktf") -> None:
-        from clusterfit.synth.review import review_texts
+    def compare(stack: Any, *, engine: str = "cdktf") -> None:
+        from clusterfit.synth.review import own_stack_texts, review_texts
 
         __tracebackhide__ = True
         with _in_project(request):
-            texts = review_texts(_loaded(stack), engine)
+            is_own = hasattr(stack, "to_terraform")
+            texts = own_stack_texts(stack) if is_own else review_texts(_loaded(stack), engine)
         changes = []
         for part, text in sorted(texts.items()):
             if text != snapshot(name=part):
@@ -76,7 +77,7 @@ def _loaded(stack: "str | os.PathLike[str] | Blueprint") -> "Stack":
 
     if isinstance(stack, str | os.PathLike):
         return load_stack(stack)
-    return Stack(stack.name, "the blueprint", stack, stack.resolve())
+    return Stack.of(stack)
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from pathlib import Path
 from shutil import rmtree
 
 LEDGER = ".clusterfit-files.json"
+MANIFEST = "manifest.json"
 _STAGE = ".clusterfit-staging"
 
 
@@ -55,7 +56,9 @@ def _move_in(stage: Path, folder: Path, superseded: Callable[[str], bool]) -> No
         if path.is_file()
     }
     for name, digest in new.items():
-        _make_room(folder / name, ours=name in earlier or _digest(folder / name) == digest)
+        unchanged = _digest(folder / name) in (digest, earlier.get(name))
+        # A manifest that has changed since it was written is that of another app.
+        _make_room(folder / name, ours=unchanged or (name in earlier and name != MANIFEST))
     stale = {name for name in earlier if name not in new and superseded(name)}
     ledger = {name: digest for name, digest in earlier.items() if name not in stale} | new
     (stage / LEDGER).write_text(json.dumps(ledger, indent=0, sort_keys=True))
@@ -68,24 +71,18 @@ def _move_in(stage: Path, folder: Path, superseded: Callable[[str], bool]) -> No
 
 
 def _make_room(target: Path, ours: bool) -> None:
-    # Any CDKTF app may have left these two here, and they hold nothing of anybody's own.
-    replaceable = ours or target.name == "cdk.tf.json" or _is_cdktf_manifest(target)
-    if target.is_dir() or (target.exists() and not replaceable):
+    if target.is_dir() or (target.exists() and not ours):
         raise FileExistsError(errno.EEXIST, "clusterfit did not write this", str(target))
     target.parent.mkdir(parents=True, exist_ok=True)
     if not os.access(target.parent, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(target.parent))
 
 
-def _is_cdktf_manifest(path: Path) -> bool:
-    return path.name == "manifest.json" and "stacks" in read_json(path)
-
-
 def read_json(path: Path) -> dict[str, object]:
     """The mapping in a file that an earlier run may have left, or an empty one."""
     try:
         value = json.loads(path.read_bytes())
-    except (OSError, ValueError):
+    except (OSError, ValueError, RecursionError):
         return {}
     return value if isinstance(value, dict) else {}
 

@@ -2,12 +2,16 @@
 
 import json
 from collections.abc import Iterable
+from difflib import get_close_matches
 from typing import NamedTuple
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
+from blueprints.validation.spelling import slip_of
+
 Place = tuple[str | int, ...]
+_MAX_COMPARED = 500
 
 
 class Fault(NamedTuple):
@@ -98,7 +102,14 @@ def described(value: object) -> str:
 
 def quoted(text: str) -> str:
     """Text in double quotes, on one line and safe to print."""
-    return json.dumps(text, ensure_ascii=False).encode(errors="backslashreplace").decode()
+    return printable(json.dumps(text, ensure_ascii=False))
+
+
+def printable(text: str) -> str:
+    """Text with each character that a terminal would act on written as an escape."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def listed(names: Iterable[str], most: int = 12) -> str:
@@ -107,11 +118,15 @@ def listed(names: Iterable[str], most: int = 12) -> str:
     return ", ".join(known[:most]) + rest or "none"
 
 
-def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
-    """The choice that `word` is most likely a misspelling of, whatever its letter case."""
-    from difflib import get_close_matches
+def nearest(word: str, choices: Iterable[str], cutoff: float | None = None) -> str | None:
+    """The choice that `word` is plainly a slip for.
 
-    by_lower_case = {choice.lower(): choice for choice in choices}
+    With a `cutoff`, a choice that is at least that similar will do too, from 0 to 1.
+    """
+    known = tuple(choices)
+    if (meant := slip_of(word, known)) or cutoff is None or len(known) > _MAX_COMPARED:
+        return meant
+    by_lower_case = {choice.lower(): choice for choice in known}
     matches = get_close_matches(word.lower()[:200], by_lower_case, n=1, cutoff=cutoff)
     return by_lower_case[matches[0]] if matches else None
 

@@ -3,9 +3,9 @@
 import click
 from click.shell_completion import CompletionItem
 
+from clusterfit.sources.project import stack_files
+
 
 def complete_stack(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
-    from clusterfit.sources.stacks import stack_files
-
     names = [path.stem for path in stack_files() if path.stem.startswith(typed)]
     return [CompletionItem(name) for name in names] or [CompletionItem(typed, type="file")]

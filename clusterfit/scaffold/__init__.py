@@ -1,6 +1,7 @@
 """The files of a new project."""
 
 import json
+from collections.abc import Iterator
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import NamedTuple
@@ -40,10 +41,8 @@ def start_project(kind: str, folder: Path) -> Outcome:
         outcome.advice.append(f"No snapshot yet: {error.cause}. Run `pytest --snapshot-update`.")
     for name, text in files.items():
         (outcome.written if _create(folder / name, text) else outcome.kept).append(name)
-    if ".gitignore" in outcome.kept and not _ignores_state(folder / ".gitignore"):
-        outcome.advice.append(
-            "Add *.tfstate and *.tfstate.* to .gitignore, to keep state out of git."
-        )
+    if ".gitignore" in outcome.kept:
+        outcome.advice.extend(_gitignore_advice(folder / ".gitignore"))
     return outcome
 
 
@@ -109,5 +108,11 @@ def _create(path: Path, text: str) -> bool:
     return True
 
 
-def _ignores_state(gitignore: Path) -> bool:
-    return gitignore.is_file() and b"tfstate" in gitignore.read_bytes()
+def _gitignore_advice(gitignore: Path) -> Iterator[str]:
+    text = gitignore.read_bytes() if gitignore.is_file() else b""
+    if b"tfstate" not in text:
+        yield "Add *.tfstate and *.tfstate.* to .gitignore, to keep state out of git."
+    if b"/.terraform.lock.hcl" not in text:
+        lines = [line for line in _template("gitignore.txt").splitlines() if "cdktf.out" in line]
+        heading = "To commit the providers' lock files, let .gitignore say only this of cdktf.out:"
+        yield "\n  ".join([heading, *lines])

@@ -3,7 +3,7 @@
 import ast
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from types import ModuleType
@@ -15,28 +15,29 @@ from blueprints.kinds import Blueprint, is_blueprint
 from blueprints.validation.faults import Place, faults_in
 from clusterfit.errors import InputError
 from clusterfit.inputs.text import read_text
+from clusterfit.node import wait_for_node
+from clusterfit.sources.helper_modules import HelperModules
 from clusterfit.sources.refusals import refused
 
+Extend = Callable[[Any, Any], object]
 
-def run_stack_file(file: str) -> tuple[Blueprint, Callable[[Any, Any], object] | None]:
+
+def run_stack_file(file: str, first_on_path: Sequence[Path] = ()) -> tuple[Blueprint, Extend | None]:
     source = read_text(file)
     module = ModuleType(f"clusterfit_stack_{Path(file).stem}")
     module.__file__ = str(Path(file).absolute())
     sys.modules[module.__name__] = module
-    # Last on the path, so that a stack's name never hides an installed package.
-    if (folder := str(Path(module.__file__).parent)) not in sys.path:
-        sys.path.append(folder)
+    helpers = HelperModules(Path(module.__file__).parent, first_on_path)
     if re.search(r"(?m)^\s*(import|from) (?!blueprints\b)", source):
-        from clusterfit.node import wait_for_node
-
         wait_for_node()
-    with user_code(file):
+    with helpers.in_use(), user_code(file):
         exec(compile(source, file, "exec", dont_inherit=True), vars(module))
     blueprint = getattr(module, "blueprint", None)
     if not is_blueprint(blueprint):
         fix = "assign one, as in `blueprint = TrainiumBlueprint(...)`"
         raise InputError("the file has no blueprint named `blueprint`", fix, file)
-    return blueprint, getattr(module, "extend", None)
+    extend = getattr(module, "extend", None)
+    return blueprint, helpers.in_use()(extend) if extend else None
 
 
 @contextmanager

@@ -1,25 +1,24 @@
 """Finding and loading what a command calls STACK: a blueprint's file, or a snapshot."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from pydantic import ValidationError
 
 from blueprints.kinds import Blueprint, by_kind
 from blueprints.resolved.cluster import Cluster
+from blueprints.resolved.site import Site
 from blueprints.validation.faults import choose_from, faults_in, listed, quoted
 from clusterfit.errors import InputError, InputErrors
-from clusterfit.inputs.documents import line_of, parse_verbatim
+from clusterfit.inputs.documents import line_of, parse_typed, parse_verbatim
 from clusterfit.inputs.text import read_text
+from clusterfit.sources.project import FOLDER, files_named
+from clusterfit.sources.project import project_root as project_root
+from clusterfit.sources.project import stack_files as stack_files
 from clusterfit.sources.refusals import refused
-
-if TYPE_CHECKING:
-    from blueprints.resolved.site import Site
-
-SUFFIXES = (".py", ".yaml", ".yml", ".json")
-FOLDER = "stacks"
+from clusterfit.sources.stack_modules import Extend, run_stack_file
 
 
 class Stack(NamedTuple):
@@ -27,10 +26,15 @@ class Stack(NamedTuple):
     file: str
     blueprint: "Blueprint | None"
     """None for a snapshot."""
-    cluster: "Cluster | Site"
-    extend: Callable[[Any, Any], object] | None = None
+    cluster: Cluster | Site
+    extend: Extend | None = None
     document: Any = None
     """A snapshot's JSON."""
+
+    @classmethod
+    def of(cls, blueprint: Blueprint) -> "Stack":
+        """A blueprint that comes from no file."""
+        return cls(blueprint.name, "the blueprint", blueprint, blueprint.resolve())
 
     def declared(self) -> Blueprint:
         """The blueprint, for a command that cannot work from a snapshot."""
@@ -39,26 +43,12 @@ class Stack(NamedTuple):
         return self.blueprint
 
 
-def project_root() -> Path:
-    """The nearest folder that holds `cdktf.json`, or else the current one."""
-    here = Path.cwd()
-    return next((each for each in (here, *here.parents) if (each / "cdktf.json").is_file()), here)
-
-
-def stack_files() -> list[Path]:
-    """The project's stacks. A file whose name starts with `_` is a helper of theirs."""
-    folder = Path(os.path.relpath(project_root() / FOLDER))
-    files = (path for path in folder.glob("[!_.]*") if path.suffix.lower() in SUFFIXES)
-    return sorted(files, key=lambda path: path.stem)
-
-
-def load_stack(stack: str | os.PathLike[str]) -> Stack:
+def load_stack(stack: str | os.PathLike[str], first_on_path: Sequence[Path] = ()) -> Stack:
+    """`first_on_path` are folders in which a Python stack's imports are sought first."""
     path = _find(os.fspath(stack))
     if path.suffix.lower() != ".py":
         return _from_data(path)
-    from clusterfit.sources.stack_modules import run_stack_file
-
-    blueprint, extend = run_stack_file(str(path))
+    blueprint, extend = run_stack_file(str(path), first_on_path)
     return Stack(path.stem, str(path), blueprint, blueprint.resolve(), extend)
 
 
@@ -80,14 +70,13 @@ def load_stacks(wanted: Iterable[str]) -> list[Stack]:
 
 
 def _find(stack: str) -> Path:
-    is_path = Path(stack).suffix.lower() in SUFFIXES or os.sep in stack
-    files = [] if is_path else stack_files()
-    named = [path for path in files if path.stem == stack]
+    named = files_named(stack)
     if len(named) > 1:
         cause = f"{listed(map(str, named))} are all the stack {quoted(stack)}"
         raise InputError(cause, "rename or remove all but one")
-    if named or is_path or Path(stack).is_file():
-        return named[0] if named else Path(stack)
+    if named:
+        return named[0]
+    files = stack_files()
     if not files:
         cause = f"there is no stack {quoted(stack)}, and no {FOLDER}/ folder with stacks here"
         raise InputError(cause, "give a blueprint's path, or start with `clusterfit init`")
@@ -111,7 +100,21 @@ def _from_data(path: Path) -> Stack:
 
             return Stack(path.stem, file, None, read_snapshot(document), document=document)
         fields = {key: value for key, value in document.items() if key != "$schema"}
+        _type_helm_values(fields, text, file)
         blueprint = cast(Blueprint, by_kind(fields.get("kind")).validate(fields))
     except ValidationError as error:
         raise refused(faults_in(error), file, lambda place: line_of(document, place)) from None
     return Stack(path.stem, file, blueprint, blueprint.resolve())
+
+
+def _type_helm_values(fields: dict[str, Any], text: str, file: str) -> None:
+    """A blueprint's own fields say what type they have. Helm values have only their spelling."""
+    if "helm_values" not in fields and "charts" not in fields:
+        return
+    typed = parse_typed(text, file)
+    if "helm_values" in fields:
+        fields["helm_values"] = typed["helm_values"]
+    if isinstance(fields.get("charts"), list):
+        for chart, typed_chart in zip(fields["charts"], typed["charts"], strict=True):
+            if isinstance(chart, dict) and "values" in chart:
+                chart["values"] = typed_chart["values"]

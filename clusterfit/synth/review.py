@@ -20,9 +20,20 @@ def review_texts(stack: Stack, engine: str = "cdktf") -> dict[str, str]:
         texts = {"jobs": _joined(out / "jobs" / stack.name)}
         if not isinstance(stack.blueprint, SlurmBlueprint):
             terraform = json.loads((out / "stacks" / stack.name / "cdk.tf.json").read_bytes())
-            texts["terraform"] = as_yaml(_readable(terraform))
-            texts["addresses"] = "".join(f"{address}\n" for address in addresses(terraform))
+            texts |= _terraform_texts(terraform)
     return texts
+
+
+def own_stack_texts(stack: Any) -> dict[str, str]:
+    """The Terraform and addresses of a user's own `TerraformStack`."""
+    from generators.terraform.core.engine import library_of
+
+    return _terraform_texts(json.loads(library_of(stack).Testing.synth(stack, True)))
+
+
+def _terraform_texts(terraform: dict[str, Any]) -> dict[str, str]:
+    listed = "".join(f"{address}\n" for address in addresses(terraform))
+    return {"terraform": as_yaml(_readable(terraform)), "addresses": listed}
 
 
 def addresses(terraform: dict[str, Any]) -> list[str]:

@@ -5,15 +5,18 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 from blueprints.validation.faults import quoted
 from clusterfit.errors import InputError
 from clusterfit.node import require_node, wait_for_node
 from clusterfit.sources.stack_modules import user_code
 from clusterfit.sources.stacks import Stack
-from generators.output import read_json, replacing, write_files
-
-_MANIFEST = "manifest.json"
+from clusterfit.synth.states import refuse_orphaning, refuse_shared_states
+from generators.jobs.stack import job_files
+from generators.output import MANIFEST, read_json, replacing, write_files
+from generators.terraform.backends import local_state_file
 
 
 def synthesize(
@@ -21,6 +24,8 @@ def synthesize(
 ) -> None:
     """Writes all of the stacks or none. Local state goes in `root`."""
     _refuse_names(stacks)
+    refuse_shared_states(stacks)
+    refuse_orphaning(stacks, out, root)
     names = {stack.name for stack in stacks}
     deployable = [stack for stack in stacks if stack.declared().kind != "slurm"]
     if deployable:
@@ -43,6 +48,15 @@ def synthesize(
         raise InputError(f"cannot write here: {error.strerror}", fix, str(out)) from None
 
 
+def terraform_of(stack: Stack, engine: str = "cdktf") -> dict[str, Any]:
+    """The Terraform that `synthesize` would write."""
+    require_node()
+    with TemporaryDirectory() as folder:
+        out = Path(folder)
+        _write_terraform([stack._replace(name="stack")], out, out, out, engine)
+        return read_json(out / "stacks/stack/cdk.tf.json")
+
+
 def _refuse_names(stacks: Sequence[Stack]) -> None:
     files: dict[str, str] = {}
     for stack in stacks:
@@ -56,8 +70,6 @@ def _refuse_names(stacks: Sequence[Stack]) -> None:
 
 
 def _write_jobs(stacks: Sequence[Stack], stage: Path) -> None:
-    from generators.jobs.stack import job_files
-
     for stack in stacks:
         write_files(stage / "jobs" / stack.name, job_files(stack.declared(), stack.name))
 
@@ -74,7 +86,7 @@ def _write_terraform(stacks: list[Stack], stage: Path, out: Path, root: Path, en
         blueprint = stack.declared()
         assert blueprint.kind != "slurm"
         # The CDKTF CLI deletes folders in the output, so state must lie outside them.
-        state = root.resolve() / f"terraform.{stack.name}.tfstate"
+        state = root.resolve() / local_state_file(stack.name)
         from_stack = os.path.relpath(state, out.resolve() / "stacks" / stack.name)
         with user_code(stack.file):
             synthesis.add(stack.name, blueprint, from_stack, stack.extend)
@@ -86,13 +98,13 @@ def _write_terraform(stacks: list[Stack], stage: Path, out: Path, root: Path, en
 
 
 def _listed(folder: Path) -> dict[str, object]:
-    stacks = read_json(folder / _MANIFEST).get("stacks")
+    stacks = read_json(folder / MANIFEST).get("stacks")
     return stacks if isinstance(stacks, dict) else {}
 
 
 def _list_stacks(stage: Path, earlier: dict[str, object], written: set[str]) -> None:
     """Completes CDKTF's list of stacks with those that an earlier run wrote and this one kept."""
     kept = {name: entry for name, entry in earlier.items() if name not in written}
-    manifest = {**read_json(stage / _MANIFEST), "stacks": kept | _listed(stage)}
+    manifest = {**read_json(stage / MANIFEST), "stacks": kept | _listed(stage)}
     manifest.pop("outdir", None)
-    (stage / _MANIFEST).write_text(json.dumps(manifest, indent=2, sort_keys=True))
+    (stage / MANIFEST).write_text(json.dumps(manifest, indent=2, sort_keys=True))

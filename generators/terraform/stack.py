@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from blueprints.common.state import GcsState, S3State
+from blueprints.common.state import S3State
 from blueprints.eks.blueprint import EksBlueprint
 from blueprints.gke.blueprint import TpuBlueprint
 from generators import terraform
+from generators.terraform.backends import backend
 from generators.terraform.core.engine import library
 
 Extend = Callable[[Any, Any], object]
@@ -43,17 +44,13 @@ class Synthesis:
     def _backend(
         self, stack: Any, name: str, blueprint: EksBlueprint | TpuBlueprint, local_state: str
     ) -> None:
-        state = blueprint.state
-        if isinstance(state, S3State):
-            key = state.key or f"clusterfit/{name}.tfstate"
-            region = state.region or blueprint.region
-            s3 = self._engine.S3Backend(
-                stack, bucket=state.bucket, key=key, region=region, encrypt=True
-            )
+        type_, settings = backend(blueprint, name)
+        if isinstance(blueprint.state, S3State):
+            region = blueprint.state.region or blueprint.region
+            s3 = self._engine.S3Backend(stack, **settings, region=region, encrypt=True)
             s3.add_override("use_lockfile", True)
             stack.add_override("terraform.required_version", ">= 1.10")
-        elif isinstance(state, GcsState):
-            prefix = state.prefix or f"clusterfit/{name}"
-            self._engine.GcsBackend(stack, bucket=state.bucket, prefix=prefix)
+        elif type_ == "gcs":
+            self._engine.GcsBackend(stack, **settings)
         else:
             self._engine.LocalBackend(stack, path=local_state)

@@ -1,0 +1,37 @@
+"""Where a stack's state is kept, in Terraform's terms."""
+
+from typing import NamedTuple
+
+from blueprints.common.state import GcsState, S3State
+from blueprints.kubernetes import KubernetesBlueprint
+
+
+class Backend(NamedTuple):
+    type: str
+    settings: dict[str, object]
+
+
+def local_state_file(stack: str) -> str:
+    return f"terraform.{stack}.tfstate"
+
+
+def backend(blueprint: KubernetesBlueprint, stack: str) -> Backend:
+    """A local state's path starts at the project's root."""
+    state = blueprint.state
+    if isinstance(state, S3State):
+        key = state.key or f"clusterfit/{stack}.tfstate"
+        return Backend("s3", {"bucket": state.bucket, "key": key})
+    if isinstance(state, GcsState):
+        prefix = state.prefix or f"clusterfit/{stack}"
+        return Backend("gcs", {"bucket": state.bucket, "prefix": prefix})
+    return Backend("local", {"path": local_state_file(stack)})
+
+
+def state_location(backend: Backend) -> str:
+    """One text for each state, however its blueprint spells it."""
+    settings = backend.settings
+    if backend.type == "s3":
+        return f"s3://{settings['bucket']}/{settings['key']}"
+    if backend.type == "gcs":
+        return f"gs://{settings['bucket']}/{str(settings['prefix']).strip('/')}"
+    return str(settings["path"])
