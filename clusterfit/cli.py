@@ -14,18 +14,19 @@ import click
 from clusterfit import commands
 from clusterfit.errors import InputError
 
+_HELPERS = ("arguments", "startup")
+COMMANDS = tuple(each.name for each in iter_modules(commands.__path__) if each.name not in _HELPERS)
+"""Each is a module that holds a command of its own name."""
+
 
 class _Commands(click.Group):
-    """A subcommand is a module in `commands` that holds a command of the module's own name."""
-
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name in _modules() if self.get_command(ctx, name)]
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _modules():
+        if cmd_name not in COMMANDS:
             return None
-        command = getattr(import_module(f"{commands.__name__}.{cmd_name}"), cmd_name, None)
-        return command if isinstance(command, click.Command) else None
+        return getattr(import_module(f"{commands.__name__}.{cmd_name}"), cmd_name, None)
 
     def main(self, *arguments: Any, **options: Any) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
@@ -36,7 +37,7 @@ class _Commands(click.Group):
         except InputError as error:
             _report(error)
         except OSError as error:
-            cause = f"cannot read or write {error.filename or 'the output'}: {error.strerror or error}"
+            cause = f"cannot use {error.filename or 'standard output'}: {error.strerror or error}"
             _report(InputError(cause, "make room or give permission, and run again"))
             _drop_unwritten_output()
         raise SystemExit(2)
@@ -49,10 +50,6 @@ class _Commands(click.Group):
             # Ctrl-C ends Node too, and CDKTF's exit handler would then print a traceback.
             sys.unraisablehook = lambda _: None
             ctx.exit(130)
-
-
-def _modules() -> list[str]:
-    return [module.name for module in iter_modules(commands.__path__)]
 
 
 def _require_working_folder() -> None:

@@ -2,18 +2,21 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 
 import click
 
 from blueprints.resolved.cluster import Cluster
+from blueprints.validation.faults import printable
 from clusterfit.check import Report
-from clusterfit.commands.arguments import complete_stack
+from clusterfit.commands.arguments import complete_stack, engine_option
 from clusterfit.commands.check import check
 from clusterfit.diff.changes import Change, counted
 from clusterfit.diff.drift import drift
 from clusterfit.diff.plan import planned
 from clusterfit.diff.stranded import stranded
 from clusterfit.errors import InputError
+from clusterfit.sources.revisions import stack_at
 from clusterfit.sources.snapshot import parse_snapshot
 from clusterfit.sources.stacks import Stack, load_stack
 
@@ -22,10 +25,17 @@ SCHEMA_VERSION = 1
 
 @click.command(params=[each for each in check.params if each.name in ("values", "namespace")])
 @click.argument("old", shell_complete=complete_stack)
-@click.argument("new", shell_complete=complete_stack)
+@click.argument("new", required=False, shell_complete=complete_stack)
 @click.argument(
     "files", metavar="[FILE...]", nargs=-1, type=click.Path(readable=False, allow_dash=True)
 )
+@click.option(
+    "--from",
+    "revision",
+    metavar="REF",
+    help="Take OLD from this git revision of the stack, and name the stack only once.",
+)
+@engine_option
 @click.option(
     "--format",
     "output",
@@ -34,21 +44,36 @@ SCHEMA_VERSION = 1
     help="For people, or for programs.",
 )
 def diff(
-    old: str, new: str, files: tuple[str, ...], output: str, values: dict[str, str], namespace: str
+    old: str,
+    new: str | None,
+    files: tuple[str, ...],
+    revision: str | None,
+    engine: str,
+    output: str,
+    values: dict[str, str],
+    namespace: str,
 ) -> None:
-    """Say what changes from OLD to NEW, which nodes that ends, and which jobs it strands.
+    """Say what changes from OLD to NEW, what is lost by it, and which jobs it strands.
 
-    OLD and NEW are stacks or snapshots. With a snapshot on either side, it shows how the running
-    cluster has drifted. The exit status is 1 when accelerator nodes would be replaced, a job among
-    the FILEs no longer fits, or the cluster lacks something.
+    OLD and NEW are stacks, snapshots or other tools' files. The exit status is 1 when a change
+    deletes data, ends jobs or will be refused, when a job among the FILEs no longer fits, or when
+    a cluster lacks something that was expected of it.
 
     \b
     Example:
-      git show HEAD:stacks/p5.py > /tmp/p5.py && clusterfit diff /tmp/p5.py p5 jobs/
+      clusterfit diff --from main p5 jobs/
       clusterfit snapshot > now.json && clusterfit diff p5 now.json
     """
-    before, after = load_stack(old), load_stack(new)
-    changes = list(_changes(before, after))
+    with ExitStack() as cleanup:
+        if revision is not None:
+            files = files if new is None else (new, *files)
+            after = load_stack(old)
+            before = cleanup.enter_context(stack_at(revision, after))
+        elif new is None:
+            raise click.UsageError("Name two stacks, or one with --from REF.")
+        else:
+            before, after = load_stack(old), load_stack(new)
+        changes = list(_changes(before, after, engine))
     jobs = stranded(files, before, after, values, namespace or "default")
     if output == "json":
         click.echo(_as_json(changes, jobs))
@@ -59,15 +84,12 @@ def diff(
     raise SystemExit(1 if jobs.findings or any(change.harmful for change in changes) else 0)
 
 
-def _changes(old: Stack, new: Stack) -> Iterator[Change]:
+def _changes(old: Stack, new: Stack, engine: str) -> Iterator[Change]:
     if isinstance(old.cluster, Cluster) != isinstance(new.cluster, Cluster):
         cause = f"of {old.file} and {new.file}, one is a Slurm site and one a Kubernetes cluster"
         raise InputError(cause, "compare two of the same sort")
     if old.blueprint and new.blueprint:
-        yield from planned(old.blueprint, new.blueprint)
-        if old.extend or new.extend:
-            detail = "what it adds or overrides is not compared: run `cdktf diff`"
-            yield Change("extend()", "", "unknown", (detail,))
+        yield from planned(old, new, engine)
         return
     expected, live = (new, old) if new.blueprint else (old, new)
     if isinstance(expected.cluster, Cluster):
@@ -77,8 +99,8 @@ def _changes(old: Stack, new: Stack) -> Iterator[Change]:
 def _as_text(changes: Sequence[Change], jobs: Report) -> Iterator[str]:
     for change in changes:
         title = f"{change.subject} {change.name}".strip()
-        yield f"{'!' if change.harmful else ' '} {title}: {change.effect}"
-        yield from (f"      {detail}" for detail in change.details)
+        yield f"{'!' if change.harmful else ' '} {printable(title)}: {change.effect}"
+        yield from (f"      {printable(detail)}" for detail in change.details)
     if jobs.findings:
         yield "! These jobs fitted before, and no longer do:"
         yield jobs._replace(unchecked=()).as_text()

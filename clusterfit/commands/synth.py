@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from clusterfit.commands.arguments import complete_stack
+from clusterfit.commands.arguments import complete_stack, engine_option
 from clusterfit.commands.startup import gc_paused
 from clusterfit.inputs.text import read_start
 from clusterfit.node import starting_node
@@ -20,13 +20,7 @@ from clusterfit.sources.project import files_named, project_root, stack_files
     envvar="CDKTF_OUTDIR",
     help="The output folder. Left out, CDKTF_OUTDIR, then cdktf.out in the project's root.",
 )
-@click.option(
-    "--engine",
-    type=click.Choice(["cdktf", "cdktn"]),
-    default="cdktf",
-    show_default=True,
-    help="The library whose constructs your `extend` functions use.",
-)
+@engine_option
 def synth(stacks: tuple[str, ...], out: Path | None, engine: str) -> None:
     """Write stacks' Terraform, jobs and runbooks.
 

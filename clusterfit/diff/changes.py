@@ -9,8 +9,8 @@ Drifted = Literal["missing", "differs", "extra", "unknown"]
 class Change(NamedTuple):
     """`subject` and `name` say what differs, such as the pool trn1.
 
-    It is `harmful` when it ends running accelerator nodes, or leaves a cluster short of what was
-    expected of it.
+    It is `harmful` when it deletes data, ends jobs or will be refused, or leaves a cluster short
+    of what was expected of it.
     """
 
     subject: str

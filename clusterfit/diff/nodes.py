@@ -1,79 +1,85 @@
-"""What each cloud cannot change without new nodes.
+"""What a deploy does to each declared pool's nodes, and what the cloud would refuse."""
 
-This mirrors `generators.terraform` and the providers' schemas, without starting either. The tests
-hold it against real `terraform plan` for every field of a pool.
-"""
-
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from blueprints.common.capacity import CapacityBlock, OnDemand, Spot
-from blueprints.eks.blueprint import EksBlueprint
-from blueprints.eks.pools import Ec2Pool
-from blueprints.gke.blueprint import TpuBlueprint
-from blueprints.gke.tpu_pools import TpuPool
-from blueprints.resolved.cluster import SYSTEM_POOL
+from blueprints.resolved.node_group import POOL_LABEL
+from clusterfit.diff.changes import Planned
+from clusterfit.diff.resource_types import NODE_POOLS, resource_type, type_name
+from clusterfit.diff.terraform import Body, Plan
 
-Facts = Mapping[str, object]
-"""Values, each under the name that a message gives it."""
-
-
-class ReplacementTriggers(NamedTuple):
-    """Another value in `fixed` replaces the pool. One in `rolling` replaces its nodes in turn."""
-
-    fixed: Facts
-    rolling: Facts
-
-
-def identity(blueprint: EksBlueprint | TpuBlueprint) -> Facts:
-    """Another value of any of these replaces the whole cluster."""
-    common = {"kind": blueprint.platform, "name": blueprint.name, "region": blueprint.region}
-    if isinstance(blueprint, EksBlueprint):
-        return {**common, "network": blueprint.network.vpc or blueprint.network.own_cidr}
-    network = blueprint.network
-    place = (network.vpc, network.subnetwork, network.pod_range, network.service_range)
-    return {**common, "project": blueprint.project, "network": place}
+_PLAIN_NAMES = {
+    "instance_types": "instance_type",
+    "subnet_ids": "subnet",
+    "capacity_type": "capacity",
+    "capacity_reservation_specification": "capacity",
+    "reservation_affinity": "capacity",
+    "spot": "capacity",
+    "version": "kubernetes_version",
+    "release_version": "ami_release",
+    "launch_template.version": "launch template",
+    "launch_template.id": "launch template",
+    "tag_specifications": "tags",
+    "resource_labels": "tags",
+    "node_locations": "zone",
+}
 
 
-def makeups(
-    blueprint: EksBlueprint | TpuBlueprint, earlier: EksBlueprint | TpuBlueprint
-) -> dict[str, ReplacementTriggers]:
-    """For each pool, the system pool included, once `blueprint` is deployed over `earlier`."""
-    if isinstance(blueprint, TpuBlueprint):
-        shared: Facts = {"zone": blueprint.zone, "tags": blueprint.tags}
-        pools = {pool.name: _tpu_pool(pool, blueprint.zone, shared) for pool in blueprint.pools}
-    else:
-        # Nodes keep their release when it is no longer named.
-        kept = earlier if isinstance(earlier, EksBlueprint) else blueprint
-        shared = {
-            "kubernetes_version": blueprint.kubernetes_version,
-            "ami_release": blueprint.ami_release or kept.ami_release,
-            "tags": blueprint.tags,
-        }
-        own = {**shared, "ami_release": blueprint.pool_ami_release or kept.pool_ami_release}
-        pools = {pool.name: _ec2_pool(pool, blueprint, own) for pool in blueprint.pools}
-    return {**pools, SYSTEM_POOL: ReplacementTriggers({}, shared)}
+class NodeEffect(NamedTuple):
+    effect: Planned
+    causes: Sequence[str] = ()
+    refusals: Sequence[str] = ()
 
 
-def _ec2_pool(pool: Ec2Pool, blueprint: EksBlueprint, shared: Facts) -> ReplacementTriggers:
-    hardware = blueprint.hardware(pool)
-    own_placement_group = isinstance(pool.capacity, OnDemand | Spot) and hardware.efa_devices > 0
-    layout = (hardware.efa_devices and hardware.cards, hardware.efa_devices, hardware.nvme_gb > 0)
-    fixed: dict[str, object] = {
-        "instance_type": (pool.instance_type, hardware.accelerator),
-        "zone": (pool.zone, blueprint.network.subnets.get(pool.zone)),
-        "capacity": pool.capacity,
-        "placement group": own_placement_group,
-        "subnet size": blueprint.needs_wide_subnet(pool),
-    }
-    rolling = {**shared, "interfaces or disks": layout}
-    if isinstance(pool.capacity, CapacityBlock):
-        # A block's group is replaced by any new version of its launch template.
-        fixed |= {name: rolling[name] for name in ("tags", "interfaces or disks")}
-    return ReplacementTriggers(fixed, rolling)
+def addresses_by_pool(plan: Plan) -> dict[str, list[str]]:
+    """The node groups of each declared pool, on either side."""
+    pools = defaultdict(list)
+    for address in plan.resources():
+        if type_name(address) in NODE_POOLS:
+            bodies = (side[address] for side in (plan.old, plan.new) if address in side)
+            for pool in dict.fromkeys(filter(None, map(_pool_of, bodies))):
+                pools[pool].append(address)
+    return pools
 
 
-def _tpu_pool(pool: TpuPool, zone: str, shared: Facts) -> ReplacementTriggers:
-    return ReplacementTriggers(
-        {"shape": pool.shape, "zone": zone, "capacity": pool.capacity}, shared
-    )
+def _pool_of(body: Body) -> str | None:
+    labels = body.get("labels") or body.get("node_config.labels")
+    return labels.get(POOL_LABEL) if isinstance(labels, dict) else None
+
+
+def node_effect(plan: Plan, addresses: Sequence[str], has_nodes: bool) -> NodeEffect:
+    """A pool that only gains or only loses node groups, as a TPU pool can, is resized."""
+    steps = {address: plan.step(address) for address in addresses}
+    if replaced := [step for step in steps.values() if step.action == "replace"]:
+        return NodeEffect("replaced", _plain([each for step in replaced for each in step.causes]))
+    if {"create", "delete"} <= {step.action for step in steps.values()}:
+        return NodeEffect("replaced", ["shape"])
+    causes, refusals = [], []
+    for address, step in steps.items():
+        if rolling := [each for each in step.causes if each in resource_type(address).rolling]:
+            causes += rolling
+            refusals += _refusals(plan.old[address], plan.new[address], has_nodes)
+    return NodeEffect("rolled" if causes else "in place", _plain(causes), refusals)
+
+
+def _plain(attributes: Sequence[str]) -> list[str]:
+    names = (name.removeprefix("node_config.") for name in attributes)
+    return list(dict.fromkeys(_PLAIN_NAMES.get(name, name) for name in names))
+
+
+def _refusals(old: Body, new: Body, has_nodes: bool) -> Iterator[str]:
+    before, after = (_release(body) for body in (old, new))
+    if before and after and after < before:
+        yield (
+            f"EKS refuses to go back from the AMI {old['release_version']}: keep it with "
+            "ami_release, or give the pool a new name"
+        )
+    if old.get("capacity_type") == "CAPACITY_BLOCK" and has_nodes:
+        yield "EKS refuses to update a Capacity Block that has nodes: pause it and deploy first"
+
+
+def _release(body: Body) -> tuple[int, ...] | None:
+    """The numbers of a release such as 1.35.6-20260625."""
+    parts = str(body.get("release_version")).replace("-", ".").split(".")
+    return tuple(map(int, parts)) if all(map(str.isdecimal, parts)) else None

@@ -1,16 +1,11 @@
 """The jobs that fitted one cluster and do not fit another."""
 
-import re
-from bisect import bisect
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from collections.abc import Mapping, Sequence
 
-from clusterfit.check import Finding, Report, check_paths
-from clusterfit.check.files import FILE_UNREADABLE
+from clusterfit.check import Finding, Report
+from clusterfit.check.engine import Options, Run, read_and_run
+from clusterfit.check.files import FILE_UNREADABLE, Source, sources
 from clusterfit.errors import InputError, InputErrors
-from clusterfit.inputs.text import STDIN, display_name, read_text
 from clusterfit.sources.stacks import Stack
 
 
@@ -18,52 +13,56 @@ def stranded(
     paths: Sequence[str], old: Stack, new: Stack, values: Mapping[str, str], namespace: str
 ) -> Report:
     """The report on `new`, with only the errors of jobs that had none on `old`."""
-    with TemporaryDirectory() as folder:
-        # Each file is read twice, which a pipe does not allow.
-        copies = {path: str(Path(folder, str(n))) for n, path in enumerate(filter(_is_pipe, paths))}
-        for path, copy in copies.items():
-            Path(copy).write_text(read_text(path), encoding="utf-8")
-        names = {copy: display_name(path) for path, copy in copies.items()}
-        files = [copies.get(path, path) for path in paths]
-        before, after = (
-            check_paths(files, each.cluster, stack=each.file, values=values, namespace=namespace)
-            for each in (old, new)
-        )
-        _refuse_unreadable(after.errors, names)
-        errors = _new_errors(before.errors, after.errors)
-    known = frozenset(before.unchecked)
+    files = sources(paths)
+    notes = [list(file.notes) for file in files]
+    after = read_and_run(files, new.cluster, Options(new.file, values, namespace))
+    report = after.report()
+    _refuse_unreadable(report)
+    # A pipe can be read only once, so the second run takes the bytes of the first.
+    copies = [Source(file.path, named=file.named, data=file.data) for file in files]
+    for copy, earlier in zip(copies, notes, strict=True):
+        copy.notes += earlier
+    before = read_and_run(copies, old.cluster, Options(old.file, values, namespace))
+    earlier_report = before.report()
+    hidden = _errors_of_broken_jobs(before, after) | set(earlier_report.errors)
+    if not before.jobs:
+        # A batch script is one job.
+        broken = {error.file for error in earlier_report.errors}
+        hidden |= {error for error in report.errors if error.file in broken}
+    known = frozenset(earlier_report.unchecked)
     return Report(
-        after.checked,
-        tuple(each._replace(file=names.get(each.file, each.file)) for each in errors),
-        tuple(
-            each._replace(file=names.get(each.file, each.file))
-            for each in after.unchecked
-            if each not in known
-        ),
+        report.checked,
+        tuple(error for error in report.errors if error not in hidden),
+        tuple(each for each in report.unchecked if each not in known),
     )
 
 
-def _is_pipe(path: str) -> bool:
-    return path == STDIN or Path(path).is_fifo()
-
-
-def _refuse_unreadable(errors: Iterable[Finding], names: Mapping[str, str]) -> None:
+def _refuse_unreadable(report: Report) -> None:
     if unreadable := [
-        InputError(error.message, error.fix, names.get(error.file, error.file), error.line)
-        for error in errors
+        InputError(error.message, error.fix, error.file, error.line)
+        for error in report.errors
         if error.rule == FILE_UNREADABLE.id
     ]:
         raise InputErrors(unreadable)
 
 
-def _new_errors(before: Iterable[Finding], after: Iterable[Finding]) -> list[Finding]:
-    @cache
-    def separators(file: str) -> list[int]:
-        lines = enumerate(read_text(file).split("\n"), 1)
-        return [number for number, line in lines if re.match(r"---(\s|$)", line)]
+def _errors_by_job(run: Run) -> dict[tuple[str, int], set[Finding]]:
+    """A job is known by its file and its place among that file's jobs."""
+    errors: dict[tuple[str, int], set[Finding]] = {}
+    seen: dict[str, int] = {}
+    for job in run.jobs:
+        name = job.source.name
+        seen[name] = seen.get(name, 0) + 1
+        findings = (each for each in job.source.placed(job.results) if isinstance(each, Finding))
+        errors[name, seen[name]] = {each for each in findings if each.severity == "error"}
+    return errors
 
-    def document(error: Finding) -> tuple[str, int]:
-        return error.file, bisect(separators(error.file), error.line)
 
-    broken = set(map(document, before))
-    return [error for error in after if document(error) not in broken]
+def _errors_of_broken_jobs(before: Run, after: Run) -> set[Finding]:
+    """What `after` says of the jobs that had an error already, and of no other job."""
+    earlier = _errors_by_job(before)
+    broken: set[Finding] = set()
+    fitted: set[Finding] = set()
+    for job, errors in _errors_by_job(after).items():
+        (broken if earlier.get(job) else fitted).update(errors)
+    return broken - fitted

@@ -14,7 +14,7 @@ from clusterfit.sources.stacks import Stack
 from generators.output import read_json
 from generators.terraform.backends import backend, local_state_file, state_location
 
-CLUSTER_TYPES = ("aws_eks_cluster", "google_container_cluster")
+_CLUSTER_TYPES = ("aws_eks_cluster", "google_container_cluster")
 
 
 def refuse_shared_states(stacks: Sequence[Stack]) -> None:
@@ -119,4 +119,4 @@ def _refuse_remote(
 
 def _holds_cluster(terraform: dict[str, Any], name: str) -> bool:
     resources = terraform.get("resource", {})
-    return any(name in resources.get(type_, ()) for type_ in CLUSTER_TYPES)
+    return any(name in resources.get(type_, ()) for type_ in _CLUSTER_TYPES)
