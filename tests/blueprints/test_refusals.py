@@ -31,7 +31,7 @@ def pool(**fields):
     ("fields", "place", "cause", "fix"),
     [
         ({"Region": "x"}, "Region", 'no field "Region"', 'write "region"'),
-        (pool(instance_type="trn1.32xl"), "pools.0.instance_type", "unknown", '"trn1.32xlarge"'),
+        (pool(instance_type="trn1.32large"), "pools.0.instance_type", "unknown", '"trn1.32xlarge"'),
         (pool(instance_type="p5.48xlarge"), "pools.0.instance_type", "p5.48", "P5Blueprint"),
         (pool(nodes="two"), "pools.0.nodes", 'found "two", expected a whole number', "change"),
         (pool(nodes=-1), "pools.0.nodes", "greater than or equal to 0", "change"),
@@ -66,7 +66,7 @@ def pool(**fields):
         (job(nodes=3), "jobs.0.nodes", "needs 3 nodes", "give the pool 3 nodes"),
         (job(slices=1), "jobs.0.slices", "no TPU slices", "set nodes"),
         (job(queue="test"), "jobs.0.queue", 'queue "test" is not declared', "training"),
-        (job(pool="trn2"), "jobs.0.pool", 'pool "trn2" is not declared', 'write "trn1"'),
+        (job(pool="trn2"), "jobs.0.pool", 'pool "trn2" is not declared', "one of: trn1"),
         (job(name="j" * 55), "jobs.0.name", "-worker-0", "shorten the name by 1"),
         (job(name="llama2_7b"), "jobs.0.name", "not a valid name", "hyphens"),
         (job(command={"python", "train.py"}), "jobs.0.command", "no order", "as a list"),

@@ -71,18 +71,24 @@ def test_the_text_names_each_change_and_its_cost(diff):
     queues = [{"name": "training", "max_accelerators": 16}, {"name": "vision"}]
     result = diff({**pool(instance_type="p5en.48xlarge", nodes=2), "queues": queues, "volumes": []})
     assert result.exit_code == 1
-    assert result.stdout.splitlines() == [
+    lines = result.stdout.splitlines()
+    assert lines[:5] == [
         "! pool h100: replaced",
         '      instance_type: "p5.48xlarge" -> "p5en.48xlarge"',
         "      size: 4 nodes -> 2 nodes",
+        "      let the jobs on the nodes that go finish first",
         "      the change of instance_type needs a new pool, which ends 4 nodes",
+    ]
+    assert set(lines) >= {
         "  queue training: changed",
         "      max_accelerators: unset -> 16",
-        "  queue interns: removed",
+        "! queue interns: removed",
         "  queue vision: added",
         "  volume data: removed",
-        "      its file system is deleted, with all that is on it",
-    ]
+        "! file system data: removed",
+        "      it is deleted, with all that is on it",
+        "! namespace interns: removed",
+    }
 
 
 @pytest.mark.parametrize(
@@ -93,8 +99,8 @@ def test_the_text_names_each_change_and_its_cost(diff):
         ({}, {"tags": {"team": "a"}}, "rolled", 1),
         ({}, {"name": "other"}, "replaced", 1),
         ({}, pool(name="renamed"), "removed", 1),
-        ({"paused": True}, pool(zone="use2-az2"), "replaced", 0),
-        (pool(nodes=0), pool(zone="use2-az2"), "replaced", 0),
+        ({"paused": True, "volumes": []}, pool(zone="use2-az2"), "replaced", 0),
+        (pool(nodes=0) | {"volumes": []}, pool(zone="use2-az2"), "replaced", 0),
         (pool(nodes=None, min_nodes=0, max_nodes=4), pool(zone="use2-az2"), "replaced", 1),
     ],
 )
@@ -129,19 +135,49 @@ def test_an_unreadable_job_is_not_a_pass(diff):
     assert "absent.yaml" in result.stderr
 
 
-def test_moving_the_state_is_flagged(diff):
-    assert "does not move by itself" in diff({"state": {"kind": "s3", "bucket": "ours"}}).stdout
+BLOCK = pool(capacity={"kind": "capacity-block", "id": "cr-0123456789abcdef0"})
+PAUSED = {"paused": True}
 
 
-def test_what_extend_does_is_unknown(tmp_path):
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        (PAUSED, {"state": {"kind": "s3", "bucket": "ours"}}, "does not move by itself"),
+        (PAUSED, {"scheduler": "kueue"}, "the other scheduler"),
+        (PAUSED, {"name": "other"}, "needs a new cluster"),
+        (PAUSED, {"kubernetes_version": "1.34"}, "refuses to take a cluster back"),
+        (PAUSED, {"kubernetes_version": "1.37"}, "deploy 1.36 first"),
+        (PAUSED | {"ami_release": "1.35.6-20260625"}, {"ami_release": "1.35.6-20260618"}, "go back"),
+        (BLOCK, {"kubernetes_version": "1.36"}, "Capacity Block that has nodes"),
+        (PAUSED, pool(zone="use2-az2"), "! file system data: replaced"),
+    ],
+)
+def test_what_loses_something_or_will_be_refused_is_harmful(diff, old, new, said):
+    result = diff(old | new, old=old)
+    assert (result.exit_code, said in result.stdout) == (1, True), result.stdout
+
+
+def test_a_paused_block_may_be_upgraded(diff):
+    assert diff(BLOCK | PAUSED | {"kubernetes_version": "1.36"}, old=BLOCK | PAUSED).exit_code == 0
+
+
+def test_what_extend_made_is_compared_too(tmp_path):
     stack = ROOT / "stacks" / "p5.py"
-    (tmp_path / "p5.py").write_text(stack.read_text() + "\ndef extend(stack, cluster): ...\n")
-    assert "extend(): unknown" in clusterfit("diff", stack, tmp_path / "p5.py").stdout
+    extend = """
+def extend(stack, cluster):
+    from cdktf import TerraformResource
+
+    TerraformResource(stack, "results", terraform_resource_type="aws_s3_bucket")
+"""
+    (tmp_path / "p5.py").write_text(stack.read_text() + extend)
+    added, removed = (clusterfit("diff", *[stack, tmp_path / "p5.py"][::step]) for step in (1, -1))
+    assert (added.exit_code, added.stdout) == (0, "  resource aws_s3_bucket.results: added\n")
+    assert (removed.exit_code, removed.stdout.splitlines()[0]) == (1, "! resource results: removed")
 
 
 def test_another_cloud_is_another_cluster():
     result = clusterfit("diff", ROOT / "stacks/p5.py", ROOT / "stacks/tpu.py")
-    assert (result.exit_code, result.stdout.splitlines()[0]) == (1, "  cluster tpu: replaced")
+    assert (result.exit_code, result.stdout.splitlines()[0]) == (1, "! cluster tpu: replaced")
 
 
 def test_slurm_sites(tmp_path):

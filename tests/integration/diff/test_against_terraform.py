@@ -21,6 +21,7 @@ from blueprints import (
 )
 from blueprints.catalog.ec2 import instance_type
 from clusterfit.diff.plan import planned
+from clusterfit.sources.stacks import Stack
 from tests.rig.aws import project
 from tests.rig.google import synthesized
 from tests.rig.google_apis import GoogleApis
@@ -142,7 +143,8 @@ def verdict(actions):
 
 def assert_agreement(old, new, plan):
     real = terraform_says(plan)
-    ours = {change.name: change.effect for change in planned(old, new) if change.subject == "pool"}
+    changes = planned(Stack.of(old), Stack.of(new))
+    ours = {change.name: change.effect for change in changes if change.subject == "pool"}
     assert dict.fromkeys(real, "in place") | ours == real
     return set(real.values())
 
