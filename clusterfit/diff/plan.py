@@ -71,7 +71,9 @@ def _cluster(old: Stack, new: Stack, plan: Plan, lost: list[str]) -> Iterator[Ch
     if lost and before.deletion_protection:
         harms.append("deletion_protection makes the cloud refuse this, part of the way through")
     if not lost:
-        harms += _version_refusals(*(getattr(b, "kubernetes_version", None) for b in (before, after)))
+        harms += _version_refusals(
+            *(getattr(b, "kubernetes_version", None) for b in (before, after))
+        )
     if before.scheduler != after.scheduler:
         harms.append("the other scheduler knows none of the jobs that run or wait")
     # The two files may be copies of one stack's, under other names.
@@ -174,7 +176,9 @@ def _lists(old: Stack, new: Stack) -> Iterator[Change]:
 
 def _extended(plan: Plan, changes: list[Change]) -> Iterator[Change]:
     """Where no field was edited, whatever changes comes from `extend`."""
-    if any(change.subject == "cluster" or change.subject in _NAMED_LISTS.values() for change in changes):
+    if any(
+        change.subject == "cluster" or change.subject in _NAMED_LISTS.values() for change in changes
+    ):
         return
     for address in plan.resources():
         action, causes = plan.step(address)
@@ -190,5 +194,7 @@ def _merged(changes: Iterable[Change]) -> list[Change]:
     for change in changes:
         first = merged.setdefault(change[:3], change)
         details = tuple(dict.fromkeys((*first.details, *change.details)))
-        merged[change[:3]] = first._replace(details=details, harmful=first.harmful or change.harmful)
+        merged[change[:3]] = first._replace(
+            details=details, harmful=first.harmful or change.harmful
+        )
     return list(merged.values())

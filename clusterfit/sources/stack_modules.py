@@ -22,7 +22,9 @@ from clusterfit.sources.refusals import refused
 Extend = Callable[[Any, Any], object]
 
 
-def run_stack_file(file: str, first_on_path: Sequence[Path] = ()) -> tuple[Blueprint, Extend | None]:
+def run_stack_file(
+    file: str, first_on_path: Sequence[Path] = ()
+) -> tuple[Blueprint, Extend | None]:
     source = read_text(file)
     module = ModuleType(f"clusterfit_stack_{Path(file).stem}")
     module.__file__ = str(Path(file).absolute())

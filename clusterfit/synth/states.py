@@ -107,8 +107,8 @@ def _refuse_remote(
         if state_location(earlier) != state_location(ours):
             field = "key" if earlier.type == "s3" else "prefix"
             cause = (
-                f"the cluster {quoted(blueprint.name)} was the stack {quoted(name)}, with its state "
-                f"in {state_location(earlier)}, and this stack would start from nothing"
+                f"the cluster {quoted(blueprint.name)} was the stack {quoted(name)}, with its "
+                f"state in {state_location(earlier)}, and this stack would start from nothing"
             )
             fix = (
                 f"set the state's {field} to {quoted(str(earlier.settings[field]))}; "

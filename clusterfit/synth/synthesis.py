@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from blueprints.resolved.cluster import Cluster
 from blueprints.validation.faults import quoted
 from clusterfit.errors import InputError
 from clusterfit.node import require_node, wait_for_node
@@ -71,7 +72,9 @@ def _refuse_names(stacks: Sequence[Stack]) -> None:
 
 def _write_jobs(stacks: Sequence[Stack], stage: Path) -> None:
     for stack in stacks:
-        write_files(stage / "jobs" / stack.name, job_files(stack.declared(), stack.name))
+        cluster = stack.cluster if isinstance(stack.cluster, Cluster) else None
+        files = job_files(stack.declared(), stack.name, cluster)
+        write_files(stage / "jobs" / stack.name, files)
 
 
 def _write_terraform(stacks: list[Stack], stage: Path, out: Path, root: Path, engine: str) -> None:

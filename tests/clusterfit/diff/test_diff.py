@@ -147,9 +147,13 @@ PAUSED = {"paused": True}
         (PAUSED, {"name": "other"}, "needs a new cluster"),
         (PAUSED, {"kubernetes_version": "1.34"}, "refuses to take a cluster back"),
         (PAUSED, {"kubernetes_version": "1.37"}, "deploy 1.36 first"),
-        (PAUSED | {"ami_release": "1.35.6-20260625"}, {"ami_release": "1.35.6-20260618"}, "go back"),
+        (
+            PAUSED | {"ami_release": "1.35.6-20260625"},
+            {"ami_release": "1.35.6-20260618"},
+            "go back",
+        ),
         (BLOCK, {"kubernetes_version": "1.36"}, "Capacity Block that has nodes"),
-        (PAUSED, pool(zone="use2-az2"), "! file system data: replaced"),
+        (PAUSED, {"network": {"cidr": "10.8.0.0/16"}}, "! file system data: replaced"),
     ],
 )
 def test_what_loses_something_or_will_be_refused_is_harmful(diff, old, new, said):

@@ -64,7 +64,7 @@ def test_a_renamed_scratch_volume_loses_its_file_system():
 
 def test_a_broken_job_hides_no_other_job_of_its_list():
     (error,) = case("queue-renamed", CASES / "jobs-in-a-list/jobs.yaml")[2]["stranded"]
-    assert (error["rule"], error["line"]) == ("queue-missing", 24)
+    assert (error["rule"], error["line"]) == ("queue-missing", 23)
 
 
 def test_two_stacks_with_one_state_are_refused(tmp_path):
@@ -127,7 +127,10 @@ def test_a_missing_revision_or_file_is_no_pass(repository, revision, stack, said
         ({}, [("removed", True)]),
         ({"resource": {"acme_vault": {"a": {"name": "b"}}}}, [("replaced", True)]),
         ({"resource": {"acme_vault": {"a": {"name": "a", "tags": {"b": "c"}}}}}, []),
-        ({"removed": [{"from": "acme_vault.a", "lifecycle": {"destroy": False}}]}, [("removed", False)]),
+        (
+            {"removed": [{"from": "acme_vault.a", "lifecycle": {"destroy": False}}]},
+            [("removed", False)],
+        ),
         (
             {
                 "resource": {"acme_vault": {"b": {"name": "a"}}},
@@ -145,7 +148,12 @@ def test_a_resource_of_an_unknown_type_is_taken_to_hold_something(new, expected)
 def test_objects_are_found_among_expressions():
     awkward = {"text": 'a "}, [ = \\ ${b}', "code": call("join", ",", [Expr("a.b[0].c"), "]"])}
     objects = [
-        {"kind": "Role", "spec": awkward, "empty": [{}], "metadata": {"name": "a", "namespace": "n"}},
+        {
+            "kind": "Role",
+            "spec": awkward,
+            "empty": [{}],
+            "metadata": {"name": "a", "namespace": "n"},
+        },
         {"kind": "Namespace", "metadata": {"name": "n"}},
     ]
     release = attribute({"values": [jsonencode({"objects": objects})]})

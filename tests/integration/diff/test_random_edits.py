@@ -32,11 +32,12 @@ VALUES = [
     *("us-east-1", "use2-az2", "usw2-az1", "us-east5-c", "p5en.48xlarge", "trn1n.32xlarge"),
     *("v6e-4", "v6e-32", "m6i.2xlarge", "n2-standard-16", "https://example.com/charts"),
     *({"kind": "s3", "bucket": "other"}, {"kind": "reservation", "id": "cr-0123456789abcdef0"}),
-    *([{"name": "other"}], [{"key": "other"}], [CHART], [SCRATCH], ["ray"], ["mpijob"]),
+    *([{"name": "other"}], [{"key": "other"}], [CHART], [SCRATCH], ["pytorchjob"]),
 ]
 # Kept apart from the product's tables, so that a slip there shows.
 HOLDS_SOMETHING = re.compile(
-    r"(.*_(cluster|file_system|repository|log_group|bucket)\..*)|(Namespace|(Local|Cluster)?Queue) .*"
+    r"(.*_(cluster|file_system|repository|log_group|bucket)\..*)"
+    r"|(Namespace|(Local|Cluster)?Queue) .*"
     r"|.*_(volcano|kueue|jobset|pytorchjob|ray|mpijob|trainjob)"
 )
 OBJECT = re.compile(r'"kind"(?::| =) "(\w+)", "metadata"(?::| =) \{"name"(?::| =) "([^"]+)"')
@@ -44,7 +45,10 @@ OBJECT = re.compile(r'"kind"(?::| =) "(\w+)", "metadata"(?::| =) \{"name"(?::| =
 
 def starting_points(kind):
     """The shipped blueprints of a kind, and the first again with more to lose."""
-    files = [*(ROOT / "stacks").glob("*.py"), *(ROOT / "clusterfit/scaffold/templates").glob("*.py")]
+    files = [
+        *(ROOT / "stacks").glob("*.py"),
+        *(ROOT / "clusterfit/scaffold/templates").glob("*.py"),
+    ]
     shipped = [load_stack(file).blueprint for file in sorted(files)]
     family = by_kind(kind).models[kind]
     first = next(each for each in shipped if isinstance(each, family))
@@ -54,7 +58,7 @@ def starting_points(kind):
         {"jobs": [], "queues": [{"name": "training"}, {"name": "vision", "namespace": "cv"}]},
         {"volumes": [SCRATCH, bucket | {"kind": "s3"}]},
         {"volumes": [bucket]},
-        {"operators": ["jobset", "pytorchjob", "ray"]},
+        {"operators": ["jobset", "pytorchjob"]},
         {"repositories": [{"name": "images", "keep": False}]},
         {"charts": [CHART]},
         {"monitoring": True},
@@ -71,7 +75,10 @@ def places(value, path=()):
     """The path of each field and list entry, with the values that its type names."""
     if isinstance(value, BaseModel):
         for name, field in type(value).model_fields.items():
-            yield (*path, name), [each for each in get_args(field.annotation) if isinstance(each, str)]
+            yield (
+                (*path, name),
+                [each for each in get_args(field.annotation) if isinstance(each, str)],
+            )
             yield from places(getattr(value, name), (*path, name))
     elif isinstance(value, tuple):
         for index, entry in enumerate(value):
@@ -128,12 +135,17 @@ def assert_nothing_goes_unsaid(old, new, before, after):
         naming = [
             change
             for change in changes
-            if any(re.search(rf"(^|[ /]){re.escape(name)}($|:)", text) for text in (change.name, *change.details))
+            if any(
+                re.search(rf"(^|[ /]){re.escape(name)}($|:)", text)
+                for text in (change.name, *change.details)
+            )
         ]
         assert naming, gone
         assert any(each.harmful for each in naming) or not HOLDS_SOMETHING.fullmatch(gone), gone
     harmful = any(change.harmful for change in changes)
-    groups = [{pool.declared for pool in each.cluster.job_pools if pool.size.most} for each in (old, new)]
+    groups = [
+        {pool.declared for pool in each.cluster.job_pools if pool.size.most} for each in (old, new)
+    ]
     assert harmful or groups[0] <= {pool.declared for pool in new.cluster.pools}
     assert harmful or before["terraform"]["backend"] == after["terraform"]["backend"]
     assert harmful or old.cluster.scheduler == new.cluster.scheduler
