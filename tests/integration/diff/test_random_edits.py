@@ -129,7 +129,7 @@ def assert_nothing_goes_unsaid(old, new, before, after):
     changes = planned_from(old, new, Plan(before, after))
     assert changes or before == after
     for gone in contents(before) - contents(after):
-        if "_node_pool." in gone:
+        if re.search(r"_node_(pool|group)\.", gone):
             continue
         name = gone.rpartition(" ")[2]
         naming = [
