@@ -51,7 +51,7 @@ def check_paths(
 
     With no cluster, only the checks that need none are run. `Options` describes the rest.
     """
-    files = sources(map(os.fspath, paths), launch_files=cluster is None)
+    files = sources([os.fspath(path) for path in paths], launch_files=cluster is None)
     return read_and_run(files, cluster, Options(stack, values, namespace, jaxlib, scripts)).report()
 
 
@@ -135,6 +135,13 @@ class Run:
         unchecked = tuple(result for result in results if isinstance(result, Unchecked))
         return Report(self.checked, findings, unchecked)
 
+    def check_workload(self, workload: Workload) -> list[Result]:
+        results = list(workload.notes)
+        for check in self._checks:
+            if check.workload:
+                results += check.workload(workload, self.context)
+        return results
+
     def _add(self, source: Source, results: Iterable[Result]) -> None:
         """A result that names another file is reported there."""
         for result in results:
@@ -163,7 +170,6 @@ class Run:
 
     def _check_jobs(self) -> None:
         context = self.context
-        workload_checks = [check.workload for check in self._checks if check.workload]
         vertex_checks = [check.vertex for check in self._checks if check.vertex]
         for source, _, job, results in self.jobs:
             context.defined.file = source.name
@@ -172,9 +178,7 @@ class Run:
                     results += check_vertex(job, context)
                 self.checked += 1
             else:
-                results += job.notes
-                for check in workload_checks:
-                    results += check(job, context)
+                results += self.check_workload(job)
                 # A PodGroup does not count as a workload if its pods do.
                 self.checked += not (job.gathers_pods and context.members(job))
             self._add(source, results)

@@ -212,8 +212,9 @@ class _Builder:
                 raise self._refusal(error, line) from None
         if depth >= self._deepest:
             self._reach(depth + 1, line)
+        start = event.start_mark
         if type(event) is MappingStartEvent:
-            return self._mapping(Map(line, (self._text, event.start_mark.index)), depth + 1)
+            return self._mapping(Map(line, (self._text, start.index)), depth + 1)
         return self._sequence(line, depth + 1)
 
     def _styled(self, event: Any) -> Any:
