@@ -1,16 +1,20 @@
 """`clusterfit preflight`."""
 
 import sys
+from importlib import import_module
 
 import click
 
-from blueprints.eks.blueprint import EksBlueprint
-from blueprints.gke.blueprint import TpuBlueprint
+from blueprints.kubernetes import KubernetesBlueprint
 from clusterfit.commands.arguments import complete_stack
 from clusterfit.errors import InputError
+from clusterfit.preflight import programs
 from clusterfit.preflight.checks import CannotAsk, Check
 from clusterfit.preflight.report import as_json, as_text
-from clusterfit.sources.stacks import Stack, load_stack
+from clusterfit.sources.stacks import load_stack
+
+# Each loads its cloud's SDK, so only the one that is needed is imported.
+_PLATFORMS = {"eks": "clusterfit.preflight.aws", "gke": "clusterfit.preflight.google"}
 
 
 @click.command()
@@ -27,7 +31,7 @@ from clusterfit.sources.stacks import Stack, load_stack
     "--allow-unknown", is_flag=True, help="Exit with 0 even if some calls were denied or failed."
 )
 def preflight(stack: str, form: str, allow_unknown: bool) -> None:
-    """Ask the cloud, read-only, whether a stack can be deployed.
+    """Ask this machine and the cloud, read-only, whether a stack can be deployed.
 
     STACK is a name in stacks/ or a blueprint's path. Exit status: 0 nothing is in the way,
     1 a check failed or its answer is unknown, 2 the stack or the credentials cannot be used.
@@ -38,13 +42,21 @@ def preflight(stack: str, form: str, allow_unknown: bool) -> None:
       AWS_PROFILE=research clusterfit preflight p5 --format json
     """
     loaded = load_stack(stack)
-    answers = []
+    blueprint = loaded.declared()
+    if not isinstance(blueprint, KubernetesBlueprint):
+        fix = "try a script on the site with `sbatch --test-only`"
+        raise InputError("a Slurm site has no cloud to ask", fix, loaded.file)
+    answers = [(check, check.answer()) for check in programs.checks(blueprint)]
     try:
-        checks = _checks(loaded)
+        checks = _cloud_checks(blueprint)
         for number, check in enumerate(checks, 1):
             click.echo(f"[{number}/{len(checks)}] {check.id}: {check.subject}", err=True)
             answers.append((check, check.answer()))
     except CannotAsk as error:
+        # The repair for missing credentials is a command of one of these programs.
+        for check, answer in answers:
+            if check.id == "program" and answer.status != "pass":
+                click.echo(f"warning: {answer.message}; {answer.fix}", err=True)
         click.echo(f"error: {error}", err=True)
         sys.exit(2)
     click.echo(as_json(loaded.name, answers) if form == "json" else as_text(answers))
@@ -52,18 +64,10 @@ def preflight(stack: str, form: str, allow_unknown: bool) -> None:
     sys.exit(int(any(answer.status in blocking for _, answer in answers)))
 
 
-def _checks(stack: Stack) -> list[Check]:
-    blueprint = stack.declared()
-    if isinstance(blueprint, EksBlueprint):
-        from clusterfit.preflight import aws
-
-        return aws.checks(blueprint)
-    if not isinstance(blueprint, TpuBlueprint):
-        fix = "try a script on the site with `sbatch --test-only`"
-        raise InputError("a Slurm site has no cloud to ask", fix, stack.file)
+def _cloud_checks(blueprint: KubernetesBlueprint) -> list[Check]:
     try:
-        from clusterfit.preflight import google
+        platform = import_module(_PLATFORMS[blueprint.platform])
     except ModuleNotFoundError:
         extra = "install clusterfit with its extra, as clusterfit[google]"
         raise CannotAsk(f"Google's client library is not installed; {extra}") from None
-    return google.checks(blueprint)
+    return list(platform.checks(blueprint))

@@ -1,4 +1,5 @@
-"""The programs that a deploy runs on this machine."""
+"""The programs that a deploy runs. What is wrong with them is only a warning, since the deploy
+may run on another machine."""
 
 import os
 import re
@@ -74,16 +75,16 @@ def _terraform(blueprint: KubernetesBlueprint) -> Program:
 def _look_for(program: Program) -> Answer:
     path = next(filter(None, map(shutil.which, program.commands)), None)
     if path is None:
-        return Answer("fail", f"there is no `{program.commands[0]}` on PATH", program.install)
+        return Answer("warning", f"there is no `{program.commands[0]}` on PATH", program.install)
     if program.oldest is None:
         return Answer("pass", path)
     version = _version(path, program.version_arguments)
     if version is None:
-        return Answer("fail", f"{path} does not run, or prints no version", program.install)
+        return Answer("warning", f"{path} does not run, or prints no version", program.install)
     found = f"{path} is version {_dotted(version)}"
     if version < program.oldest:
         cause = f"{found}, and {_dotted(program.oldest)} or later is needed"
-        return Answer("fail", cause, program.install)
+        return Answer("warning", cause, program.install)
     if program is NODE and version >= (23, 0) and not shutil.which("cdktn"):
         return Answer("warning", f"{found}, and the CDKTF CLI supports none past 22", NODE.install)
     return Answer("pass", found)

@@ -45,15 +45,13 @@ class Account:
         if reason := self._unreachable.get(service) or self._unreachable.get("sts"):
             raise Unanswered(f"{action} was not tried: {reason}", permission)
         try:
-            if client.can_paginate(operation):
-                pages = client.get_paginator(operation).paginate(**parameters)
-                return dict(pages.build_full_result())
-            return dict(getattr(client, operation)(**parameters))
+            answer = _whole_answer(client, operation, parameters)
         except ClientError as error:
             detail = error.response.get("Error", {})
             code = detail.get("Code", "")
-            if not code:
-                raise _not_from_aws(action, permission) from None
+            # Only S3 answers with a bare status.
+            if not code or (code.isdigit() and service != "s3"):
+                raise self._intercepted(service, action, permission) from None
             reason = f"{action} answered {code}: {detail.get('Message', '')}"
             raise Unanswered(reason, permission, code) from None
         except BotoCoreError as error:
@@ -61,8 +59,15 @@ class Account:
                 self._unreachable[service] = str(error)
             raise Unanswered(f"{action} failed: {error}", permission) from None
         except (ResponseParserError, KeyError):
-            # A page that is well-formed XML gets past the parser, and lacks the expected element.
-            raise _not_from_aws(action, permission) from None
+            raise self._intercepted(service, action, permission) from None
+        # A page that is well-formed XML parses as an answer with no field.
+        if service != "s3" and not answer.keys() - {"ResponseMetadata"}:
+            raise self._intercepted(service, action, permission)
+        return answer
+
+    def _intercepted(self, service: str, action: str, permission: str) -> Unanswered:
+        self._unreachable[service] = "something other than AWS answers, perhaps a proxy"
+        return Unanswered(f"{action} failed: {self._unreachable[service]}", permission)
 
     def find(self, absent: str, service: str, operation: str, **parameters: Any) -> Record:
         """Like `call`, but empty where the error's code starts with `absent`."""
@@ -121,8 +126,10 @@ class Account:
         return self._clients[service]
 
 
-def _not_from_aws(action: str, permission: str) -> Unanswered:
-    return Unanswered(f"{action} got an answer that is not AWS's, perhaps a proxy's", permission)
+def _whole_answer(client: Any, operation: str, parameters: Record) -> Record:
+    if client.can_paginate(operation):
+        return dict(client.get_paginator(operation).paginate(**parameters).build_full_result())
+    return dict(getattr(client, operation)(**parameters))
 
 
 def filters(values: dict[str, list[str]]) -> list[Record]:

@@ -1,13 +1,20 @@
 import json
+from unittest import mock
 
 from click.testing import CliRunner
 
 from clusterfit.cli import main
 
 
+def without_programs():
+    """Leaves out the checks of this machine, which have tests of their own."""
+    return mock.patch("clusterfit.preflight.programs.checks", return_value=[])
+
+
 def invoke(folder, blueprint, *options):
     (folder / "lab.json").write_text(json.dumps(blueprint))
-    result = CliRunner().invoke(main, ["preflight", str(folder / "lab.json"), *options])
+    with without_programs():
+        result = CliRunner().invoke(main, ["preflight", str(folder / "lab.json"), *options])
     assert result.exception is None or isinstance(result.exception, SystemExit), result.exc_info
     return result
 

@@ -1,14 +1,17 @@
 """What happens before a cloud answers."""
 
+import io
 import json
 import sys
 from unittest import mock
 
 import pytest
+from botocore.awsrequest import AWSResponse
 from click.testing import CliRunner
+from urllib3 import HTTPResponse
 
 from clusterfit.cli import main
-from tests.clusterfit.preflight.support import statuses
+from tests.clusterfit.preflight.support import statuses, without_programs
 from tests.rig.tools import ROOT, run
 
 NO_KEYS = {"AWS_ACCESS_KEY_ID": None, "AWS_SECRET_ACCESS_KEY": None}
@@ -17,7 +20,8 @@ NO_TOKEN = {"GOOGLE_OAUTH_ACCESS_TOKEN": None, "GOOGLE_PROJECT": "example-projec
 
 def preflight(stack, *options, env=None):
     arguments = ["preflight", str(ROOT / f"stacks/{stack}.py"), *options]
-    return CliRunner().invoke(main, arguments, env=env, catch_exceptions=False)
+    with without_programs():
+        return CliRunner().invoke(main, arguments, env=env, catch_exceptions=False)
 
 
 @pytest.mark.filterwarnings("ignore:The load_credentials_from")
@@ -50,11 +54,33 @@ def test_an_aws_out_of_reach_is_tried_once_and_nothing_passes():
     assert all("was not tried" in one["message"] for one in rest)
 
 
+@pytest.mark.parametrize(
+    ("status", "page"),
+    [
+        (200, b"<!DOCTYPE html><p>Blocked<br>"),
+        (200, b"<html><body>Blocked</body></html>"),
+        (403, b"<!DOCTYPE html><p>Blocked<br>"),
+    ],
+)
+def test_a_proxys_page_is_no_answer(status, page):
+    def from_the_proxy(_, request):
+        body = HTTPResponse(io.BytesIO(page), preload_content=False)
+        return AWSResponse(request.url, status, {"Content-Type": "text/html"}, body)
+
+    with (
+        mock.patch("botocore.httpsession.URLLib3Session.send", from_the_proxy),
+        mock.patch("botocore.endpoint.time"),
+    ):
+        result = preflight("trainium", "--format=json")
+    assert (statuses(result), result.exit_code) == ({"unknown"}, 1)
+
+
 def test_without_the_extra_it_says_what_to_install():
     without = "import sys; sys.modules['google'] = None; from clusterfit.cli import main; main()"
-    result = run(sys.executable, "-c", without, "preflight", ROOT / "stacks/tpu.py", check=False)
+    command = [sys.executable, "-c", without, "preflight", ROOT / "stacks/tpu.py"]
+    result = run(*command, env={"PATH": ""}, check=False)
     assert result.returncode == 2
-    assert result.stderr.count("\n") == 1 and "clusterfit[google]" in result.stderr
+    assert "clusterfit[google]" in result.stderr.splitlines()[-1]
 
 
 def test_the_search_for_a_metadata_server_is_kept_short():
