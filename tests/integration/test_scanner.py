@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -48,7 +49,10 @@ def as_hcl(document):
 def findings(tmp_path_factory):
     """For each stack, the ids of its high and critical findings."""
     trivy, folder = require("trivy"), tmp_path_factory.mktemp("scan")
-    run("clusterfit", "synth", "--out", folder / "out", cwd=ROOT)
+    company = Path(__file__).parent / "eks/company.yaml"
+    run(
+        "clusterfit", "synth", *ROOT.glob("stacks/*.py"), company, "--out", folder / "out", cwd=ROOT
+    )
     files = (folder / "out").glob("stacks/*/cdk.tf.json")
     stacks = {file.parent.name: as_hcl(json.loads(file.read_text())) for file in files}
     stacks["weakened"] = stacks["trainium"].replace('"required"', '"optional"')

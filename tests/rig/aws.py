@@ -19,6 +19,7 @@ from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_ba
 from werkzeug.serving import make_server
 from werkzeug.wrappers import Request, Response
 
+from blueprints.catalog.add_ons import MPI_JOB, PYTORCH_JOB
 from tests.rig import aws_cli, aws_moto
 from tests.rig.aws_eks import Eks
 from tests.rig.charts import chart_mirror, offline_environment
@@ -114,10 +115,18 @@ class Project:
     def document(self):
         return json.loads((self.output / "cdk.tf.json").read_text())
 
+    def local_source(self, address):
+        return address.replace("https://github.com/kubeflow/", f"file://{self.folder}/rig/")
+
     def declare(self, source):
         """Writes the stack file from Python text that sets `blueprint`, and synthesizes it."""
-        mirror = {"chart_mirror": self.mirror.url}
-        mirrored = f"blueprint = blueprint.model_copy(update={mirror})"
+        # Kustomize would ask GitHub for the address as a file before it turned to git.
+        local = {
+            each.name: {"resources": [f"{self.local_source(each.repository)}?ref={each.version}"]}
+            for each in (PYTORCH_JOB, MPI_JOB)
+        }
+        mirrors = {"chart_mirror": self.mirror.url, "helm_values": local}
+        mirrored = f"blueprint = blueprint.model_copy(update={mirrors})"
         (self.folder / "stacks" / f"{self.stack}.py").write_text(f"{source}\n{mirrored}\n")
         self.run("clusterfit", "synth", self.stack)
         self.mirror.stock(self.document)

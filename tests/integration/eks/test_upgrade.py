@@ -42,11 +42,13 @@ def it(tmp_path_factory):
         deployed.aws.client("s3", REGION).create_bucket(
             Bucket="corpus", CreateBucketConfiguration=place
         )
-        mirror = deployed.mirror
-        mirror.stock(
-            restore(RELEASED / "lab", deployed.output, {BLUEPRINT.chart_mirror: mirror.url})
-        )
-        deployed.terraform().init().apply()
+        operators = "https://github.com/kubeflow/"
+        local = {
+            BLUEPRINT.chart_mirror: deployed.mirror.url,
+            operators: deployed.local_source(operators),
+        }
+        deployed.mirror.stock(restore(RELEASED / "lab", deployed.output, local))
+        deployed.terraform().init().apply("-parallelism=30")
         yield deployed
 
 
