@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from blueprints.catalog.ec2 import InstanceType
-    from blueprints.common.capacity import CapacityBlock, OnDemand, Reservation, Spot
+    from blueprints.common.capacity import CapacityBlock, FlexStart, OnDemand, Reservation, Spot
     from blueprints.common.charts import Chart
     from blueprints.common.existing import Existing
     from blueprints.common.jobs import Job
@@ -21,8 +21,9 @@ if TYPE_CHECKING:
     from blueprints.examples.neuron import BertPretrain, NeuronAllReduce, NeuronFsdp, NeuronSmoke
     from blueprints.examples.operators import MpiSmoke, RaySmoke, TrainerSmoke
     from blueprints.examples.slurm import StreamingTrain
-    from blueprints.examples.tpu import JaxMultislice, JaxSmoke, TorchXlaTrain
-    from blueprints.gke.blueprint import TpuBlueprint
+    from blueprints.examples.tpu import JaxMultislice, JaxSmoke, MaxText, TorchXlaTrain
+    from blueprints.gke.blueprint import GkeBlueprint, TpuBlueprint
+    from blueprints.gke.gce_pools import GcePool, GceSystemPool
     from blueprints.gke.network import GoogleNetwork
     from blueprints.gke.tpu_pools import TpuPool
     from blueprints.slurm.blueprint import SlurmBlueprint
@@ -39,10 +40,14 @@ __all__ = [
     "Ec2SystemPool",
     "EksBlueprint",
     "Existing",
+    "FlexStart",
     "FsxScratch",
     "FsxVolume",
+    "GcePool",
+    "GceSystemPool",
     "GcsState",
     "GcsVolume",
+    "GkeBlueprint",
     "GoogleNetwork",
     "InstanceType",
     "JaxMultislice",
@@ -50,6 +55,7 @@ __all__ = [
     "Job",
     "LlamaFsdp",
     "LocalState",
+    "MaxText",
     "MpiSmoke",
     "NcclAllReduce",
     "NeuronAllReduce",
@@ -78,7 +84,7 @@ __all__ = [
 # A class is imported when it is first named, so that a stack pays only for its own platform.
 _MODULES = {
     "catalog.ec2": "InstanceType",
-    "common.capacity": "CapacityBlock OnDemand Reservation Spot",
+    "common.capacity": "CapacityBlock FlexStart OnDemand Reservation Spot",
     "common.charts": "Chart",
     "common.existing": "Existing",
     "common.jobs": "Job",
@@ -94,8 +100,9 @@ _MODULES = {
     "examples.neuron": "BertPretrain NeuronAllReduce NeuronFsdp NeuronSmoke",
     "examples.operators": "MpiSmoke RaySmoke TrainerSmoke",
     "examples.slurm": "StreamingTrain",
-    "examples.tpu": "JaxMultislice JaxSmoke TorchXlaTrain",
-    "gke.blueprint": "TpuBlueprint",
+    "examples.tpu": "JaxMultislice JaxSmoke MaxText TorchXlaTrain",
+    "gke.blueprint": "GkeBlueprint TpuBlueprint",
+    "gke.gce_pools": "GcePool GceSystemPool",
     "gke.network": "GoogleNetwork",
     "gke.tpu_pools": "TpuPool",
     "slurm.blueprint": "SlurmBlueprint",

@@ -8,6 +8,7 @@ from blueprints.validation.model import ByKind
 if TYPE_CHECKING:
     from blueprints import (
         EksBlueprint,
+        GkeBlueprint,
         P5Blueprint,
         SlurmBlueprint,
         TpuBlueprint,
@@ -15,13 +16,14 @@ if TYPE_CHECKING:
     )
 
 Blueprint: TypeAlias = (
-    "EksBlueprint | TrainiumBlueprint | P5Blueprint | TpuBlueprint | SlurmBlueprint"
+    "EksBlueprint | TrainiumBlueprint | P5Blueprint | GkeBlueprint | TpuBlueprint | SlurmBlueprint"
 )
 
 _CLASSES = {
     "eks": "EksBlueprint",
     "trainium": "TrainiumBlueprint",
     "p5": "P5Blueprint",
+    "gke": "GkeBlueprint",
     "tpu": "TpuBlueprint",
     "slurm": "SlurmBlueprint",
 }

@@ -1,9 +1,12 @@
 """How a pool's machines are bought."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from pydantic import Field
 
+from blueprints.common.durations import Duration, seconds
+from blueprints.validation.faults import Fault
 from blueprints.validation.model import Model
 from blueprints.validation.names import Text
 
@@ -42,3 +45,24 @@ class CapacityBlock(Model):
         default="capacity-block", description="Names this class in a file."
     )
     id: Text = Field(min_length=1, description="The block's reservation id (`cr-…`).")
+
+
+class FlexStart(Model):
+    """Google's discounted machines, which come when the zone has them and stay up to seven days."""
+
+    kind: Literal["flex-start"] = Field(
+        default="flex-start", description="Names this class in a file."
+    )
+    max_run_duration: Duration | None = Field(
+        default=None, description="How long a node lasts, such as `12h`. Left out, seven days."
+    )
+    queued: bool | None = Field(
+        default=None,
+        description="Whether Kueue asks for all of a job's nodes at once. Left out, it does for "
+        "GPUs. A TPU slice always comes whole.",
+    )
+
+    def _faults(self) -> Iterator[Fault]:
+        if not seconds("10m") <= seconds(self.max_run_duration or "7d") <= seconds("7d"):
+            cause = f"a flex-start node cannot last {self.max_run_duration}"
+            yield Fault(("max_run_duration",), cause, "give from 10m to 7d")

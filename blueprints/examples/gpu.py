@@ -12,7 +12,8 @@ from blueprints.examples.base import Example
 from blueprints.examples.fuji import AxlearnFuji
 from blueprints.examples.llama import MODELS, STATE_BYTES, USABLE_MEMORY
 from blueprints.examples.paths import folder_faults
-from blueprints.resolved.cluster import Pool
+from blueprints.gke.fabric import RDMA
+from blueprints.resolved.node_group import NodeGroup
 from blueprints.resolved.placement import Placement
 from blueprints.validation.faults import Fault, choose_from, quoted, refusal
 from blueprints.validation.names import AbsolutePath, Image, Name
@@ -38,11 +39,17 @@ class NcclAllReduce(_GpuExample):
         ge=0,
         allow_inf_nan=False,
         description="The least bus bandwidth that passes, in gigabytes a second. Left out, 5 for "
-        "each EFA device of a node: 40% of the line rate of the slowest kind.",
+        "each EFA device of a node (0.5 on G instances) and 20 for each RDMA card: at most 40% of "
+        "the line rate.",
     )
 
-    def least_bandwidth(self, pool: Pool) -> float:
-        return 5.0 * pool.efa if self.min_gb_per_second is None else self.min_gb_per_second
+    def least_bandwidth(self, pool: NodeGroup) -> float:
+        if self.min_gb_per_second is not None:
+            return self.min_gb_per_second
+        if pool.fabric == "rdma":
+            return 20.0 * RDMA.devices
+        # A G instance's EFA device can be as slow as 25 Gbit/s, and has no GPUDirect.
+        return (0.5 if pool.machine_type.startswith("g") else 5.0) * pool.efa
 
 
 def _known_model(name: str) -> str:
@@ -102,7 +109,7 @@ KINDS = (NcclAllReduce, LlamaFsdp, AxlearnFuji)
 OPERATORS = ("jobset", "pytorchjob")
 
 
-def standard(pool: Pool, nodes: int) -> list[Job]:
-    most = nodes if pool.efa else 1
+def standard(pool: NodeGroup, nodes: int) -> list[Job]:
+    most = nodes if pool.fabric else 1
     llamas = [LlamaFsdp(model=model, nodes=most) for model in MODELS]
     return [NcclAllReduce(nodes=most), *llamas, AxlearnFuji(nodes=most)]

@@ -1,7 +1,7 @@
 """Ready-made jobs for TPUs."""
 
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -10,13 +10,14 @@ from blueprints.common.jobs import Job
 from blueprints.examples.base import Example
 from blueprints.examples.fuji import AxlearnFuji
 from blueprints.examples.paths import folder_faults
-from blueprints.resolved.cluster import Pool
+from blueprints.resolved.node_group import NodeGroup
 from blueprints.resolved.placement import Placement
 from blueprints.validation.faults import Fault
-from blueprints.validation.names import AbsolutePath, Image, Name
+from blueprints.validation.names import AbsolutePath, Image, Name, Text, shaped
 
 JAX_IMAGE = "us-docker.pkg.dev/cloud-tpu-images/jax-ai-image/tpu:jax0.8.1-rev1"
 TORCH_XLA_IMAGE = "us-central1-docker.pkg.dev/tpu-pytorch-releases/docker/xla:r2.7.0_3.10_tpuvm"
+MAXTEXT_IMAGE = "us-docker.pkg.dev/cloud-tpu-images/maxtext-images/tpu_pre_training:0.2.3"
 
 
 class _TpuExample(Example):
@@ -75,11 +76,38 @@ class TorchXlaTrain(_TpuExample):
             yield Fault(("image",), cause, "set image to one that supports tpu7x")
 
 
-KINDS: tuple[type[Job], ...] = (JaxSmoke, JaxMultislice, TorchXlaTrain, AxlearnFuji)
+_Setting = Annotated[str, shaped(r"[a-z][a-z0-9_]*", "a MaxText setting", "write it like steps")]
+
+
+class MaxText(_TpuExample):
+    """Trains a language model with MaxText: sharded within each slice, and copied across slices.
+
+    Its checkpoints go to the first bucket that its queue may write to. Without one, none are kept.
+    """
+
+    kind: Literal["maxtext"] = Field(default="maxtext", description="Names this class.")
+    name: Name = Field(default="maxtext", description="Names the job, its file and its run.")
+    image: Image = Field(default=MAXTEXT_IMAGE, description="Left out, MaxText's public image.")
+    model: Annotated[str, shaped(r"\w[-\w.]*", "a model's name", "write it like llama3.1-8b")] = (
+        Field(
+            default="default",
+            description="One of MaxText's models. Left out, one of a billion parameters.",
+        )
+    )
+    steps: int = Field(default=100, ge=1, description="How many steps it trains.")
+    batch_size: int = Field(default=1, ge=1, description="Sequences for each device in one step.")
+    settings: Mapping[_Setting, Text] = Field(
+        default={},
+        description="Further MaxText settings, as text, which win over the derived ones. Left "
+        "out, the data is synthetic.",
+    )
+
+
+KINDS: tuple[type[Job], ...] = (JaxSmoke, JaxMultislice, TorchXlaTrain, AxlearnFuji, MaxText)
 OPERATORS = ("jobset",)
 
 
-def standard(pool: Pool, nodes: int) -> list[Job]:
+def standard(pool: NodeGroup, nodes: int) -> list[Job]:
     assert pool.slice
     slices = nodes // pool.slice.hosts
     several = [JaxMultislice(slices=slices)] if slices > 1 else []
@@ -87,4 +115,8 @@ def standard(pool: Pool, nodes: int) -> list[Job]:
     devices = pool.slice.hosts * pool.chips * pool.slice.devices_per_chip
     holds_7b = devices >= 8 and pool.slice.generation != "v5e"
     fuji = AxlearnFuji() if holds_7b else AxlearnFuji(config="fuji-test-v1")
-    return [JaxSmoke(), *several, TorchXlaTrain(), fuji]
+    # GKE supports multislice only on slices of several hosts.
+    spanned = slices if pool.slice.hosts > 1 else 1
+    # The training state of MaxText's default model takes about 13 GB.
+    maxtext = [MaxText(slices=spanned)] if devices >= 4 else []
+    return [JaxSmoke(), *several, TorchXlaTrain(), fuji, *maxtext]

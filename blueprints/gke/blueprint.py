@@ -1,19 +1,26 @@
-"""The blueprint for TPUs on Google Kubernetes Engine."""
+"""The blueprints for Google Kubernetes Engine."""
 
 import re
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
+from blueprints.catalog import gce, tpu
 from blueprints.common.jobs import Job
 from blueprints.common.state import S3State
 from blueprints.common.volumes import GcsVolume
-from blueprints.examples import tpu as examples
+from blueprints.examples import gpu as gpu_examples
+from blueprints.examples import operators
+from blueprints.examples import tpu as tpu_examples
+from blueprints.gke import fabric
+from blueprints.gke.gce_pools import GcePool, GceSystemPool
 from blueprints.gke.network import GoogleNetwork
-from blueprints.gke.tpu_pools import TpuPool, region_of, system_pool
+from blueprints.gke.nodes import region_of
+from blueprints.gke.tpu_pools import TpuPool
 from blueprints.kubernetes import KubernetesBlueprint, NodePools
-from blueprints.resolved.cluster import Pool
+from blueprints.resolved.cluster import SERVICE_ACCOUNT
+from blueprints.resolved.node_group import NodeGroup
 from blueprints.validation.faults import Fault, Place, quoted
 from blueprints.validation.model import ByKind, Many
 from blueprints.validation.names import DerivedName, shaped
@@ -22,15 +29,29 @@ _ACCOUNT_LIMIT = 30
 _NODE_POOL_LIMIT = 39
 _LABEL_LIMIT = 63
 _PRINCIPAL = r"(user|group|serviceAccount):[-\w.+'%]+@[-\w.]+"
+_EXAMPLES = tuple(dict.fromkeys((*tpu_examples.KINDS, *gpu_examples.KINDS)))
 
 
-class TpuBlueprint(KubernetesBlueprint):
-    """A GKE cluster of TPU slices."""
+def _as_pool(value: object) -> TpuPool | GcePool:
+    """A file does not name a pool's class. Its machine type tells, or else its other fields."""
+    if isinstance(value, TpuPool | GcePool):
+        return value
+    fields = value if isinstance(value, dict) else {}
+    machine_type = str(fields.get("machine_type"))
+    if machine_type in tpu.MACHINES or fields.keys() & {"accelerator", "topology"}:
+        return TpuPool.model_validate(value)
+    if machine_type in gce.MACHINES or fields.keys() & {"nodes", "min_nodes", "max_nodes"}:
+        return GcePool.model_validate(value)
+    return TpuPool.model_validate(value)
+
+
+class GkeBlueprint(KubernetesBlueprint):
+    """A GKE cluster with any mix of GPU, TPU and CPU pools."""
 
     platform = "gke"
-    example_kinds = examples.KINDS
+    example_kinds = _EXAMPLES
 
-    kind: Literal["tpu"] = Field(default="tpu", description="Names this class in a file.")
+    kind: Literal["gke"] = Field(default="gke", description="Names this class in a file.")
     project: (
         Annotated[
             str,
@@ -46,10 +67,25 @@ class TpuBlueprint(KubernetesBlueprint):
     )
     zone: Annotated[
         str, shaped(r"[a-z]+-[a-z]+\d+-[a-z][a-z0-9]*", "a zone", "write it like us-east5-b")
-    ] = Field(description="The zone of all nodes. The control plane spans its region.")
-    pools: Many[TpuPool] = Field(description="The TPU pools.")
-    jobs: Many[Annotated[Job, ByKind(Job, *examples.KINDS, default=Job)]] | None = Field(
-        default=None, description="Left out, the standard examples."
+    ] = Field(description="The zone of the nodes. The control plane spans its region.")
+    pools: Many[Annotated[TpuPool | GcePool, BeforeValidator(_as_pool)]] = Field(
+        description="The pools that run jobs."
+    )
+    system_pool: GceSystemPool = Field(
+        default_factory=lambda: GceSystemPool(),
+        description="The nodes of the scheduler and the operators. Left out, two n2-standard-8.",
+    )
+    node_repair: bool = Field(
+        default=True,
+        description="Whether GKE replaces bad nodes. Left out, it does, but for flex-start nodes.",
+    )
+    hold_upgrades: bool = Field(
+        default=False,
+        description="Keeps GKE from upgrading nodes, which ends their jobs, for as long as their "
+        "version is supported. You then upgrade them yourself.",
+    )
+    jobs: Many[Annotated[Job, ByKind(Job, *_EXAMPLES, *operators.KINDS, default=Job)]] | None = (
+        Field(default=None, description="Left out, the standard examples.")
     )
     volumes: Many[Annotated[GcsVolume, ByKind(GcsVolume)]] = Field(
         default=(), description="Storage that jobs can mount."
@@ -88,8 +124,8 @@ class TpuBlueprint(KubernetesBlueprint):
     def _node_pools(self) -> NodePools:
         return {pool.name: pool.resolve(self.name, self.zone) for pool in self.pools}
 
-    def _system_pool(self) -> Pool:
-        return system_pool(self.zone)
+    def _system_pool(self) -> NodeGroup:
+        return self.system_pool.resolve(self.zone)
 
     def _derived_names(self) -> Iterator[DerivedName]:
         yield from super()._derived_names()
@@ -97,12 +133,19 @@ class TpuBlueprint(KubernetesBlueprint):
         for index, pool in enumerate(self.pools):
             last = pool.node_pool_names[-1]
             yield DerivedName(("pools", index, "name"), "node pool", last, _NODE_POOL_LIMIT)
+        for index, repository in enumerate(self.repositories):
+            name = f"{self.name}-{repository.name}"
+            yield DerivedName(("repositories", index, "name"), "repository", name, _LABEL_LIMIT)
 
     def _faults(self) -> Iterator[Fault]:
         yield from super()._faults()
         yield from self._node_pool_clashes()
         yield from self._principal_faults()
         yield from self._network_faults()
+        yield from self._shared_vpc_faults()
+        yield from self._scheduler_faults()
+        yield from self._policy_faults()
+        yield from self._repository_faults()
         for key, value in self.tags.items():
             yield from _label_faults(key, value)
         if isinstance(self.state, S3State) and self.state.region is None:
@@ -110,13 +153,45 @@ class TpuBlueprint(KubernetesBlueprint):
             yield Fault(("state", "region"), cause, "set region, or use GcsState")
 
     def _node_pool_clashes(self) -> Iterator[Fault]:
+        sliced = {pool.name for pool in self.pools if pool.node_pool_names != [pool.name]}
         for index, pool in enumerate(self.pools):
-            for other in self.pools:
-                # Any number is refused, so that adding slices later never forces a new name.
-                numbered = re.fullmatch(rf"{other.name}-(0|[1-9]\d*)", pool.name)
-                if numbered and other.shape.hosts > 1 and pool.shape.hosts == 1:
-                    cause = f"{quoted(pool.name)} names a slice of pool {quoted(other.name)}"
-                    yield Fault(("pools", index, "name"), cause, "choose another name")
+            # Any number is refused, so that adding slices later never forces a new name.
+            numbered = re.fullmatch(r"(.*)-(0|[1-9]\d*)", pool.name)
+            if numbered and numbered[1] in sliced and pool.name not in sliced:
+                cause = f"{quoted(pool.name)} names a slice of pool {quoted(numbered[1])}"
+                yield Fault(("pools", index, "name"), cause, "choose another name")
+
+    def _scheduler_faults(self) -> Iterator[Fault]:
+        for index, pool in enumerate(self.pools):
+            if isinstance(pool, GcePool) and pool.queued and self.scheduler != "kueue":
+                cause = "Volcano cannot ask Google for all of a job's flex-start nodes at once"
+                fix = 'set scheduler to "kueue", or set queued to false to get nodes one by one'
+                yield Fault(("pools", index, "capacity"), cause, fix)
+
+    def _policy_faults(self) -> Iterator[Fault]:
+        for index, queue in enumerate(self.queues):
+            if queue.iam_policies:
+                member = f"serviceAccount:{self.project or 'PROJECT'}.svc.id.goog"
+                account = f"{member}[{queue.job_namespace}/{SERVICE_ACCOUNT}]"
+                cause = "Google has no policies to attach: a role is granted on each resource"
+                fix = f"list buckets in the queue's buckets, and grant other roles to {account}"
+                yield Fault(("queues", index, "iam_policies"), cause, fix)
+
+    def _repository_faults(self) -> Iterator[Fault]:
+        for index, repository in enumerate(self.repositories):
+            if repository.name == "axlearn":
+                cause = 'the stack keeps the repository "axlearn" for AXLearn\'s image'
+                yield Fault(("repositories", index, "name"), cause, "choose another name")
+
+    def _shared_vpc_faults(self) -> Iterator[Fault]:
+        host = re.match("projects/([^/]+)/", self.network.vpc or "")
+        if not host or self.project in (None, host[1]):
+            return
+        for index, pool in enumerate(self.pools):
+            if fabric.DRIVER_LABEL in pool.own_labels:
+                cause = f"GKE cannot add this pool's fast network to the Shared VPC of {host[1]}"
+                fix = "use a VPC of the cluster's own project, or leave network.vpc out"
+                yield Fault(("pools", index), cause, fix)
 
     def _principal_faults(self) -> Iterator[Fault]:
         lists: list[tuple[Place, Sequence[str]]] = [(("admins",), self.admins)]
@@ -137,6 +212,27 @@ class TpuBlueprint(KubernetesBlueprint):
         if found and found[1] != self.region:
             cause = f"the subnetwork is in {found[1]}, and the zone is in {self.region}"
             yield Fault(("network", "subnetwork"), cause, f"use a subnetwork in {self.region}")
+
+
+class TpuBlueprint(GkeBlueprint):
+    """A GKE cluster of TPU slices, and CPU pools beside them."""
+
+    example_kinds = tpu_examples.KINDS
+
+    kind: Literal["tpu"] = Field(  # type: ignore[assignment]
+        default="tpu", description="Names this class in a file."
+    )
+    jobs: (
+        Many[Annotated[Job, ByKind(Job, *tpu_examples.KINDS, *operators.KINDS, default=Job)]] | None
+    ) = Field(default=None, description="Left out, the standard examples.")
+
+    def _faults(self) -> Iterator[Fault]:
+        yield from super()._faults()
+        for index, pool in enumerate(self.pools):
+            if isinstance(pool, GcePool) and pool.machine.gpus:
+                cause = f"{pool.machine_type} has GPUs, and a TpuBlueprint has none"
+                fix = 'use a GkeBlueprint (kind "gke"), which takes the same fields'
+                yield Fault(("pools", index, "machine_type"), cause, fix)
 
 
 def _as_label(text: str) -> str:

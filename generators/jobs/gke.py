@@ -1,26 +1,27 @@
-"""The jobs of a TPU cluster: for GKE, and where they can run there, Vertex AI and TPU VMs."""
+"""What GKE adds to a stack's jobs, and its TPU jobs for Vertex AI and TPU VMs."""
 
 import shlex
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
-from blueprints.gke.blueprint import TpuBlueprint
+from blueprints.gke.blueprint import GkeBlueprint
 from blueprints.kinds import Blueprint
 from blueprints.resolved.cluster import Cluster
 from blueprints.resolved.placement import Placement
 from blueprints.validation.faults import choose_from, listed, quoted
+from generators.jobs import gke_pods
 from generators.jobs.exports import tpu_vm, vertex
 from generators.jobs.exports.standalone import ExportError
 from generators.jobs.files import Bundle, Step, combine
 from generators.jobs.pod import Images, Program
-from generators.jobs.programs.tpu import fuji_image
+from generators.jobs.programs.fuji import google_image
 from generators.jobs.programs.tpu.programs import program
 from generators.kubernetes.manifests import Manifest
 
 
 class _Target(NamedTuple):
-    write: Callable[[TpuBlueprint, Placement, Program], str]
-    start: Callable[[TpuBlueprint, Placement, str], str]
+    write: Callable[[GkeBlueprint, Placement, Program], str]
+    start: Callable[[GkeBlueprint, Placement, str], str]
     suffix: str
     title: str
     text: str
@@ -32,7 +33,8 @@ _TARGETS = {
         vertex.gcloud_command,
         ".yaml",
         "The same jobs on Vertex AI",
-        "These need no cluster. Vertex AI has its own TPU quota, regions and prices.",
+        "These need no cluster, but the API aiplatform.googleapis.com. Vertex AI has its own TPU "
+        "quota, regions and prices.",
     ),
     "tpu-vm": _Target(
         tpu_vm.script,
@@ -40,37 +42,35 @@ _TARGETS = {
         ".sh",
         "The same jobs on a TPU VM",
         "These need no cluster. Each script makes a VM, runs its job and deletes the VM, so keep "
-        "it running until it ends. The Cloud TPU API has its own quota.",
+        "it running until it ends. They need the API tpu.googleapis.com, which has its own quota.",
     ),
 }
 
 
-def kubeconfig_command(blueprint: TpuBlueprint) -> str:
+def kubeconfig_command(blueprint: GkeBlueprint) -> str:
     project = shlex.quote(blueprint.project) if blueprint.project else '"$GOOGLE_PROJECT"'
     place = f"--location {blueprint.region} --project {project}"
     return f"gcloud container clusters get-credentials {blueprint.name} {place}"
 
 
-def images(blueprint: TpuBlueprint, cluster: Cluster) -> Images:
-    return Images(blueprint.image_mirror, fuji_image.address(blueprint, cluster))
+def images(blueprint: GkeBlueprint, cluster: Cluster) -> Images:
+    return Images(blueprint.image_mirror, google_image.address(blueprint, cluster))
 
 
 def finish_pod(placement: Placement, pod: Manifest) -> None:
-    # Without this GKE adds no FUSE sidecar, and the mount fails.
-    if placement.job.mounts:
-        pod["metadata"].setdefault("annotations", {})["gke-gcsfuse/volumes"] = "true"
+    gke_pods.finish(placement, pod)
 
 
 def extras(
-    stack: str, blueprint: TpuBlueprint, cluster: Cluster, placements: Sequence[Placement]
+    stack: str, blueprint: GkeBlueprint, cluster: Cluster, placements: Sequence[Placement]
 ) -> Bundle:
     sources = images(blueprint, cluster)
-    jobs = [(placement, program(placement, sources)) for placement in placements]
+    jobs = [(placed, program(placed, sources)) for placed in placements if placed.pool.slice]
     elsewhere = [_elsewhere(blueprint, jobs, name) for name in _TARGETS if jobs]
-    return combine([fuji_image.bundle(blueprint, cluster), *elsewhere])
+    return combine([google_image.bundle(blueprint, cluster), *elsewhere])
 
 
-def _elsewhere(blueprint: TpuBlueprint, jobs: list[tuple[Placement, Program]], to: str) -> Bundle:
+def _elsewhere(blueprint: GkeBlueprint, jobs: list[tuple[Placement, Program]], to: str) -> Bundle:
     target, files, commands = _TARGETS[to], {}, []
     paragraphs = [target.text]
     for placement, run in jobs:
@@ -85,13 +85,13 @@ def _elsewhere(blueprint: TpuBlueprint, jobs: list[tuple[Placement, Program]], t
 
 
 def export_job(blueprint: Blueprint, job: str, to: Literal["vertex", "tpu-vm"]) -> str:
-    """One of a TPU blueprint's jobs as a Vertex AI custom job spec, or as a TPU VM's script.
+    """One of a blueprint's TPU jobs as a Vertex AI custom job spec, or as a TPU VM's script.
 
     Raises `ExportError`, with the reason, for a job that cannot run there.
     """
     if to not in _TARGETS:
         raise ExportError(f"there is no target {quoted(to)}", choose_from(to, _TARGETS))
-    if not isinstance(blueprint, TpuBlueprint):
+    if not isinstance(blueprint, GkeBlueprint):
         cause = f"only TPU jobs can be exported, and this is a {type(blueprint).__name__}"
         raise ExportError(cause, "use the files that `clusterfit synth` writes")
     cluster = blueprint.resolve()
@@ -100,4 +100,7 @@ def export_job(blueprint: Blueprint, job: str, to: Literal["vertex", "tpu-vm"]) 
         cause = f"there is no job {quoted(job)}; the blueprint has: {listed(placements)}"
         raise ExportError(cause, choose_from(job, placements) if placements else "declare it")
     placement = placements[job]
+    if not placement.pool.slice:
+        cause = f"only TPU jobs can be exported, and this runs on {placement.pool.machine_type}"
+        raise ExportError(cause, "run it on the cluster")
     return _TARGETS[to].write(blueprint, placement, program(placement, images(blueprint, cluster)))

@@ -1,4 +1,4 @@
-"""TPU stacks on disk, and the nodes that GKE would make of their Terraform."""
+"""GKE stacks on disk, and the nodes that GKE would make of their Terraform."""
 
 import json
 import runpy
@@ -19,7 +19,20 @@ MACHINES = {
     "ct6e-standard-8t": ("tpu-v6e-slice", 8, 180, 1440),
     "tpu7x-standard-1t": ("tpu7x", 1, 56, 240),
     "tpu7x-standard-4t": ("tpu7x", 4, 224, 960),
-    "n2-standard-8": (None, 0, 8, 32),
+    "g2-standard-8": ("nvidia-l4", 1, 8, 32),
+    "g2-standard-48": ("nvidia-l4", 4, 48, 192),
+    "a2-highgpu-8g": ("nvidia-tesla-a100", 8, 96, 680),
+    "a2-ultragpu-8g": ("nvidia-a100-80gb", 8, 96, 1360),
+    "a3-highgpu-8g": ("nvidia-h100-80gb", 8, 208, 1872),
+    "a3-megagpu-8g": ("nvidia-h100-mega-80gb", 8, 208, 1872),
+    "a3-ultragpu-8g": ("nvidia-h200-141gb", 8, 224, 2952),
+    "a4-highgpu-8g": ("nvidia-b200", 8, 224, 3968),
+    **{f"n2-standard-{vcpus}": (None, 0, vcpus, 4 * vcpus) for vcpus in (4, 8, 16, 32, 64)},
+}
+EFFECTS = {
+    "NO_SCHEDULE": "NoSchedule",
+    "PREFER_NO_SCHEDULE": "PreferNoSchedule",
+    "NO_EXECUTE": "NoExecute",
 }
 GKE = "cloud.google.com/"
 
@@ -41,13 +54,18 @@ def synthesized(blueprint, root, extend=None):
 
 
 def nodes_of(document):
+    """A pool has its `node_count` of nodes. An autoscaled one without that is at its largest."""
     resources = document["resource"]
     return [
         _node(f"gke-{pool['name']}-{zone}-{index}", pool, resources)
         for pool in resources["google_container_node_pool"].values()
         for zone in pool["node_locations"]
-        for index in range(pool["node_count"] * pool.get("count", 1))
+        for index in range(_size(pool) * pool.get("count", 1))
     ]
+
+
+def _size(pool):
+    return pool["node_count"] if "node_count" in pool else pool["autoscaling"]["max_node_count"]
 
 
 def _node(name, pool, resources):
@@ -57,16 +75,26 @@ def _node(name, pool, resources):
         **config["labels"],
         f"{GKE}gke-nodepool": pool["name"],
         "node.kubernetes.io/instance-type": config["machine_type"],
+        **_capacity_labels(name, pool),
     }
+    taints = [f"{t['key']}={t['value']}:{EFFECTS[t['effect']]}" for t in config.get("taint", [])]
+    if pool.get("queued_provisioning"):
+        taints.append(f"{GKE}gke-queued=true:NoSchedule")
+    ssds = config.get("ephemeral_storage_local_ssd_config", {}).get("local_ssd_count", 0)
     # Less than GKE leaves once its own pods run, as far as its documentation says.
     allocatable = {
         "cpu": f"{vcpus * 1000 - 1000 - vcpus * 3}m",
         "memory": f"{int((memory_gib * 0.95 - 7.5) * 1024)}Mi",
-        "ephemeral-storage": f"{config['disk_size_gb'] * 43 // 100}Gi",
+        "ephemeral-storage": f"{ssds * 260 or config['disk_size_gb'] * 43 // 100}Gi",
         "pods": pool["max_pods_per_node"],
     }
     if not accelerator:
-        return node(name, labels, allocatable=allocatable)
+        return node(name, labels, taints, allocatable)
+    if accelerator.startswith("nvidia"):
+        [gpus] = config["guest_accelerator"]
+        assert (gpus["type"], gpus["count"]) == (accelerator, chips)
+        labels[f"{GKE}gke-accelerator"] = accelerator
+        return node(name, labels, taints, {**allocatable, "nvidia.com/gpu": chips})
     labels |= {f"{GKE}gke-tpu-accelerator": accelerator, **_tpu_labels(pool, resources)}
     allocatable["google.com/tpu"] = chips
     return node(name, labels, ["google.com/tpu=present:NoSchedule"], allocatable)
@@ -81,8 +109,20 @@ def _tpu_labels(pool, resources):
     if reference := placement.get("policy_name"):
         kind, name, _ = reference.strip("${}").split(".")
         labels[f"{GKE}placement-policy-name"] = resources[kind][name]["name"]
-    if config["spot"]:
+    return labels
+
+
+def _capacity_labels(name, pool):
+    config, labels = pool["node_config"], {}
+    if config.get("spot"):
         labels[f"{GKE}gke-spot"] = "true"
-    for reservation in config["reservation_affinity"].get("values", []):
-        labels[f"{GKE}reservation-name"] = reservation.rpartition("/")[2]
+    if config.get("flex_start"):
+        labels[f"{GKE}gke-flex-start"] = "true"
+    if profile := pool.get("network_config", {}).get("accelerator_network_profile"):
+        labels["gke.networks.io/accelerator-network-profile"] = profile
+    for reservation in config.get("reservation_affinity", {}).get("values", []):
+        whole = reservation.partition("/reservationBlocks/")[0]
+        labels[f"{GKE}reservation-name"] = whole.rpartition("/")[2]
+        places = {"block": "block", "subblock": "subblock", "host": name}
+        labels |= {f"{GKE}gce-topology-{level}": place for level, place in places.items()}
     return labels

@@ -1,7 +1,8 @@
-"""A stand-in for the few Google APIs that a TPU stack calls, for the real provider to talk to.
+"""A stand-in for the few Google APIs that a GKE stack calls, for the real provider to talk to.
 
-It keeps what it is sent and gives it back. Of GKE's own behaviour it has only the taint and the
-label that GKE adds to a TPU pool, and what is cited below.
+It refuses a request that does not fit Google's discovery documents, keeps what it is sent and gives
+it back. Of GKE's own behaviour it has only the taints and the label that GKE adds to a pool, and
+what is cited below.
 """
 
 import json
@@ -11,14 +12,14 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
+from tests.rig.google_schemas import request_faults
+
+PROJECT_NUMBER = "123456789012"
 PROJECT = "example-project"
 COMPUTE = "https://www.googleapis.com/compute/v1"
 DONE = {"name": "operation", "status": "DONE", "done": True}
 TPU_TAINT = {"key": "google.com/tpu", "value": "present", "effect": "NO_SCHEDULE"}
-AUTH_PLUGIN = """#!/bin/sh
-printf '{"apiVersion": "client.authentication.k8s.io/v1beta1", "kind": "ExecCredential",
-  "status": {"token": "%s"}}' "$RIG_KUBE_TOKEN"
-"""
+QUEUED_TAINT = {"key": "cloud.google.com/gke-queued", "value": "true", "effect": "NO_SCHEDULE"}
 
 
 class RefusedError(Exception):
@@ -45,19 +46,17 @@ class GoogleApis(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def environment(self, scratch):
-        """Points the provider here. Put `scratch` on PATH for the stand-in credential plugin."""
-        plugin = scratch / "gke-gcloud-auth-plugin"
-        plugin.write_text(AUTH_PLUGIN)
-        plugin.chmod(0o755)
+    def environment(self):
+        """Points the provider here, with a token that the Kubernetes API server takes too."""
         services = {"COMPUTE": "compute", "CONTAINER": "container", "STORAGE": "storage"}
         services |= {"IAM": "iam", "IAM_BETA": "iam", "RESOURCE_MANAGER": "projects"}
-        services["ARTIFACT_REGISTRY"] = "registry"
+        services |= {"ARTIFACT_REGISTRY": "registry", "CLOUD_BILLING": "billing"}
+        services["CORE_BILLING"] = "billing"
         url = f"http://127.0.0.1:{self.server_port}"
         return {
             **{f"GOOGLE_{name}_CUSTOM_ENDPOINT": f"{url}/{s}/v1/" for name, s in services.items()},
             "GOOGLE_PROJECT": PROJECT,
-            "RIG_KUBE_TOKEN": self.kube.token if self.kube else "",
+            "GOOGLE_OAUTH_ACCESS_TOKEN": self.kube.token if self.kube else "testing",
         }
 
     def named(self, collection):
@@ -70,11 +69,17 @@ class GoogleApis(ThreadingHTTPServer):
         bindings = self.policies.get(resource, {}).get("bindings", [])
         return {(one["role"], member) for one in bindings for member in one.get("members", [])}
 
-    def answer(self, method, path, body):
+    def answer(self, method, path, body, ids):
         service, _, path = path.lstrip("/").split("/", 2)
         self.calls.append((method, path))
         if "/operations/" in path:
             return DONE
+        if faults := request_faults(service, method, path, body):
+            raise RefusedError(400, "; ".join(faults))
+        body |= ids
+        if re.fullmatch(r"projects/[^/:]+(/billingInfo)?", path):
+            known = {"projectId": path.split("/")[1], "projectNumber": PROJECT_NUMBER}
+            return {**known, "lifecycleState": "ACTIVE"}
         if policy := re.fullmatch(r"(.*)(:[gs]etIamPolicy|/iam)", path):
             if method == "PUT" or "policy" in body:
                 self.policies[policy[1]] = body.get("policy", body)
@@ -91,6 +96,11 @@ class GoogleApis(ThreadingHTTPServer):
             pool, size = self._get(path.removesuffix(":setSize")), body.get("nodeCount", 0)
             _check_slice_size(pool, size)
             pool["size"] = size
+            return DONE
+        if method == "PUT" and "desiredNodePoolAutoscaling" in body.get("update", {}):
+            update = body["update"]
+            pool = self._get(f"{path}/nodePools/{update['desiredNodePoolId']}")
+            pool["autoscaling"] = update["desiredNodePoolAutoscaling"]
             return DONE
         if method == "PATCH":
             self._get(path).update(body)
@@ -147,6 +157,11 @@ class GoogleApis(ThreadingHTTPServer):
     def _create_node_pool(self, path, pool):
         size, config = pool.get("initialNodeCount", 0), pool["config"]
         _check_slice_size(pool, size)
+        if config.get("flexStart"):
+            _check_flex_start(pool)
+            pool["upgradeSettings"] = {"strategy": "SHORT_LIVED"}
+        if pool.get("queuedProvisioning", {}).get("enabled"):
+            config["taints"] = [*config.get("taints", []), QUEUED_TAINT]
         if re.search(r"-\dt$", config.get("machineType", "")):
             config["taints"] = [*config.get("taints", []), TPU_TAINT]
             config.setdefault("resourceLabels", {})["goog-gke-accelerator-type"] = "tpu"
@@ -175,10 +190,25 @@ class GoogleApis(ThreadingHTTPServer):
 
 
 def _check_slice_size(pool, size):
-    """A multi-host pool has one size: AI-Hypercomputer/xpk#751."""
+    """A multi-host pool has one size (AI-Hypercomputer/xpk#751), or is autoscaled from 0 to it."""
+    if pool.get("autoscaling", {}).get("enabled") and not size:
+        size = pool["autoscaling"]["maxNodeCount"]
     topology = pool.get("placementPolicy", {}).get("tpuTopology")
     if topology and size * 4 != math.prod(map(int, topology.split("x"))):
         raise RefusedError(400, f"{size} is not a valid size of TPU pod slice {topology}")
+
+
+def _check_flex_start(pool):
+    """The conditions in Google's "About GPU and TPU provisioning with flex-start"."""
+    scaling, config = pool.get("autoscaling", {}), pool["config"]
+    holds = (
+        scaling.get("locationPolicy") == "ANY"
+        and not (scaling.get("minNodeCount") or pool.get("initialNodeCount"))
+        and not (pool["management"].get("autoRepair") or config.get("spot"))
+        and config["reservationAffinity"]["consumeReservationType"] == "NO_RESERVATION"
+    )
+    if not holds:
+        raise RefusedError(400, "the pool does not meet the conditions of flex-start")
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -188,8 +218,8 @@ class _Handler(BaseHTTPRequestHandler):
         status, named = 200, {key: value for key, value in parse_qsl(query) if key.endswith("_id")}
         try:
             with self.server.lock:
-                body = (json.loads(sent or "null") or {}) | named
-                text = json.dumps(self.server.answer(self.command, path, body))
+                body = json.loads(sent or "null") or {}
+                text = json.dumps(self.server.answer(self.command, path, body, named))
         except Exception as error:  # A dropped connection would be retried for minutes.
             status, message = error.args if isinstance(error, RefusedError) else (400, repr(error))
             text = json.dumps({"error": {"code": status, "message": f"{path}: {message}"}})

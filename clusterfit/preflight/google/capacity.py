@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from blueprints.catalog.tpu import MACHINES, Machine
-from blueprints.gke.blueprint import TpuBlueprint
-from blueprints.gke.tpu_pools import region_of
+from blueprints.gke.blueprint import GkeBlueprint
+from blueprints.gke.nodes import region_of
 from clusterfit.preflight.checks import Answer, Need
 from clusterfit.preflight.google.project import Project, Record, belongs_to, last_part
 
@@ -31,7 +31,7 @@ class Quota(NamedTuple):
         return f"{'spot' if self.spot else 'on-demand'} {self.generation} chips"
 
 
-def quota(project: Project, blueprint: TpuBlueprint, which: Quota, need: Need) -> Answer:
+def quota(project: Project, blueprint: GkeBlueprint, which: Quota, need: Need) -> Answer:
     own, family = _METRIC_AND_FAMILY[which.generation]
     place = {"region": blueprint.region, "zone": blueprint.zone, "tpu_family": family}
     for metric in [f"preemptible_{own}"] if which.spot else [own, _PER_FAMILY]:
@@ -85,7 +85,7 @@ def _reservation_of(instance: Record) -> str:
 
 
 def reservation(
-    project: Project, blueprint: TpuBlueprint, path: str, machines: Sequence[Machine], need: Need
+    project: Project, blueprint: GkeBlueprint, path: str, machines: Sequence[Machine], need: Need
 ) -> Answer:
     owner, name = path.split("/")[1] if "/" in path else project.id, last_part(path)
     method = "compute.reservations.get"

@@ -7,7 +7,7 @@ from functools import partial
 from blueprints.common.capacity import Reservation, Spot
 from blueprints.common.state import GcsState, S3State
 from blueprints.examples.fuji import image_repository
-from blueprints.gke.blueprint import TpuBlueprint
+from blueprints.gke.blueprint import GkeBlueprint
 from blueprints.gke.tpu_pools import TpuPool
 from blueprints.validation.faults import listed, quoted
 from clusterfit.preflight.checks import Answer, Check, Need, state_on_another_cloud
@@ -17,7 +17,7 @@ from clusterfit.preflight.google.project import Project, last_part
 _APIS = ("cloudresourcemanager", "compute", "container", "iam")
 
 
-def checks(blueprint: TpuBlueprint) -> list[Check]:
+def checks(blueprint: GkeBlueprint) -> list[Check]:
     project = Project(blueprint.project)
     apis = [*_APIS, *(["artifactregistry"] if image_repository(blueprint.resolve()) else [])]
     machines = dict.fromkeys(pool.shape.machine.name for pool in blueprint.pools)
@@ -32,7 +32,7 @@ def checks(blueprint: TpuBlueprint) -> list[Check]:
     ]
 
 
-def _bucket_checks(project: Project, blueprint: TpuBlueprint) -> Iterator[Check]:
+def _bucket_checks(project: Project, blueprint: GkeBlueprint) -> Iterator[Check]:
     for volume in blueprint.volumes:
         yield Check("bucket", f"volume {volume.name}", partial(_bucket, project, volume.bucket))
     if isinstance(state := blueprint.state, GcsState):
@@ -74,7 +74,7 @@ def _offering(project: Project, machine_type: str, zone: str) -> Answer:
     return Answer("fail", cause, "set zone to one of them")
 
 
-def _capacity_checks(project: Project, blueprint: TpuBlueprint) -> Iterator[Check]:
+def _capacity_checks(project: Project, blueprint: GkeBlueprint) -> Iterator[Check]:
     """A reservation was counted against the quota when it was made."""
     by_quota, by_reservation = defaultdict(list), defaultdict(list)
     for pool in blueprint.pools:
@@ -92,7 +92,7 @@ def _capacity_checks(project: Project, blueprint: TpuBlueprint) -> Iterator[Chec
         yield Check("reservation", name, ask)
 
 
-def _chips(blueprint: TpuBlueprint, pools: Iterable[TpuPool]) -> Need:
+def _chips(blueprint: GkeBlueprint, pools: Iterable[TpuPool]) -> Need:
     chips = sum(pool.shape.chips * pool.slices for pool in pools)
     return Need(0 if blueprint.paused else chips, chips)
 

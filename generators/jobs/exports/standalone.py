@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from blueprints.common.volumes import GcsVolume
 from blueprints.examples.fuji import UNBUILT_IMAGE
-from blueprints.gke.blueprint import TpuBlueprint
+from blueprints.gke.blueprint import GkeBlueprint
 from blueprints.resolved.placement import Placement
 from generators.jobs.pod import Program
 
@@ -24,6 +24,9 @@ def refuse_what_needs_gke(placement: Placement, program: Program, place: str) ->
     if placement.slices > 1:
         cause = f"the job spans {placement.slices} slices, and {place} runs a job on one"
         raise ExportError(cause, "run it on the cluster, or use one larger slice")
+    if placement.job.source or placement.job.pip:
+        fix = "build them into the image, or use `clusterfit submit`"
+        raise ExportError("the job's source and pip travel only to a cluster", fix)
     if program.image == UNBUILT_IMAGE:
         fix = "set the blueprint's project, or build the image and set the job's image"
         raise ExportError("the address of the job's image is not known yet", fix)
@@ -43,6 +46,6 @@ def buckets(placement: Placement) -> Iterator[tuple[GcsVolume, str]]:
         yield volume, path.rstrip("/")
 
 
-def label_flags(blueprint: TpuBlueprint) -> list[str]:
+def label_flags(blueprint: GkeBlueprint) -> list[str]:
     labels = ",".join(f"{key}={value}" for key, value in blueprint.tags.items())
     return [f"--labels={labels}"] if labels else []

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from blueprints.common.jobs import SCRATCH_PATH
-from blueprints.gke.blueprint import TpuBlueprint
+from blueprints.gke.blueprint import GkeBlueprint
 from blueprints.resolved.cluster import Slice
 from blueprints.resolved.placement import Placement
 from generators.jobs.exports import standalone as elsewhere
@@ -23,7 +23,7 @@ _RUNTIMES = {
 }
 
 
-def script(blueprint: TpuBlueprint, placement: Placement, program: Program) -> str:
+def script(blueprint: GkeBlueprint, placement: Placement, program: Program) -> str:
     shape = slice_of(placement)
     _refuse(shape)
     elsewhere.refuse_what_needs_gke(placement, program, "this script")

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 
 from blueprints.catalog.vertex import MOST_VARIABLES, shape_fault
-from blueprints.gke.blueprint import TpuBlueprint
+from blueprints.gke.blueprint import GkeBlueprint
 from blueprints.resolved.placement import Placement
 from blueprints.validation.faults import listed
 from generators.jobs.exports import standalone as elsewhere
@@ -18,14 +18,14 @@ from generators.kubernetes.manifests import Manifest
 _START = "CLUSTERFIT_START"
 
 
-def gcloud_command(blueprint: TpuBlueprint, placement: Placement, file: str) -> str:
+def gcloud_command(blueprint: GkeBlueprint, placement: Placement, file: str) -> str:
     name = shlex.quote(blueprint.project) if blueprint.project else '"$GOOGLE_PROJECT"'
     flags = [f"--region={blueprint.region}", f"--display-name={placement.job.name}"]
     flags += [*elsewhere.label_flags(blueprint), f"--config={file}"]
     return f"gcloud ai custom-jobs create --project={name} {shlex.join(flags)}"
 
 
-def spec_file(blueprint: TpuBlueprint, placement: Placement, program: Program) -> str:
+def spec_file(blueprint: GkeBlueprint, placement: Placement, program: Program) -> str:
     _refuse(placement, program)
     job, pool = placement.job, placement.pool
     machine = {"machineType": pool.machine_type, "tpuTopology": slice_of(placement).topology}

@@ -1,4 +1,4 @@
-"""A TPU blueprint as Terraform for Google Kubernetes Engine."""
+"""A blueprint as Terraform for Google Kubernetes Engine."""
 
 from generators.terraform.gke.construct import GkeCluster
 

@@ -1,16 +1,14 @@
-"""Who may do what: the nodes, the people, and the jobs that mount buckets.
+"""Who may do what: the nodes and the people.
 
 Every grant adds one member to a policy, and leaves the rest of that policy alone.
 """
 
 from collections.abc import Iterable
 
-from blueprints.common.volumes import GcsVolume
-from blueprints.gke.blueprint import TpuBlueprint
-from blueprints.resolved.cluster import SERVICE_ACCOUNT
+from blueprints.gke.blueprint import GkeBlueprint
 from generators.kubernetes.manifests import Manifest, manifest
-from generators.kubernetes.tenants import Source, Subject
-from generators.terraform.core.expressions import Expr, join
+from generators.kubernetes.tenants import Subject
+from generators.terraform.core.expressions import Expr
 from generators.terraform.core.resources import Resource, Resources
 
 _NODE_ROLES = {
@@ -20,7 +18,7 @@ _NODE_ROLES = {
 _RBAC = "rbac.authorization.k8s.io"
 
 
-def add_node_account(resources: Resources, blueprint: TpuBlueprint) -> Resource:
+def add_node_account(resources: Resources, blueprint: GkeBlueprint) -> Resource:
     return resources.add(
         "google_service_account",
         "nodes",
@@ -42,7 +40,7 @@ def grant_nodes(resources: Resources, account: Resource) -> list[Resource]:
     ]
 
 
-def grant_people(resources: Resources, blueprint: TpuBlueprint, cluster: Resource) -> None:
+def grant_people(resources: Resources, blueprint: GkeBlueprint, cluster: Resource) -> None:
     """Lets them fetch credentials. What they may do inside is left to RBAC, since any IAM role
     for that would hold in every namespace of every cluster in the project."""
     people = {*blueprint.admins, *(one for queue in blueprint.queues for one in queue.members)}
@@ -62,14 +60,14 @@ def _subjects(principals: Iterable[str]) -> list[Subject]:
     return sorted({Subject("Group" if kind == "group" else "User", to) for kind, _, to in parts})
 
 
-def members(blueprint: TpuBlueprint) -> dict[str, list[Subject]]:
+def members(blueprint: GkeBlueprint) -> dict[str, list[Subject]]:
     found: dict[str, list[Subject]] = {}
     for queue in blueprint.queues:
         found.setdefault(queue.job_namespace, []).extend(_subjects(queue.members))
     return found
 
 
-def admin_binding(blueprint: TpuBlueprint) -> Manifest:
+def admin_binding(blueprint: GkeBlueprint) -> Manifest:
     return manifest(
         f"{_RBAC}/v1",
         "ClusterRoleBinding",
@@ -77,39 +75,3 @@ def admin_binding(blueprint: TpuBlueprint) -> Manifest:
         roleRef={"apiGroup": _RBAC, "kind": "ClusterRole", "name": "cluster-admin"},
         subjects=[{"apiGroup": _RBAC, **one._asdict()} for one in _subjects(blueprint.admins)],
     )
-
-
-def grant_buckets(
-    resources: Resources, blueprint: TpuBlueprint, cluster: Resource
-) -> list[Resource]:
-    """Two volumes of one bucket share a grant, so that removing one does not lock the other."""
-    grants = {
-        f"{volume.bucket}/{namespace}/{role}": {
-            "bucket": volume.bucket,
-            "role": f"roles/storage.{role}",
-            "account": f"[{namespace}/{SERVICE_ACCOUNT}]",
-        }
-        for volume in blueprint.volumes
-        for namespace in blueprint.namespaces_of(volume)
-        for role in ["objectViewer" if volume.read_only else "objectUser"]
-    }
-    if not grants:
-        return []
-    # The project's identity pool exists only once a cluster uses it.
-    pool = cluster["workload_identity_config[0].workload_pool"]
-    grant = resources.add(
-        "google_storage_bucket_iam_member",
-        for_each=dict(sorted(grants.items())),
-        bucket=Expr("each.value.bucket"),
-        role=Expr("each.value.role"),
-        member=join("serviceAccount:", pool, Expr("each.value.account")),
-    )
-    return [grant]
-
-
-def bucket_source(volume: GcsVolume) -> Source:
-    # Without a suffix, a pod with two volumes of one bucket never starts:
-    # GoogleCloudPlatform/gcs-fuse-csi-driver#48. The modes let in images that are not root.
-    handle = f"{volume.bucket}:{volume.name}"
-    options = ["implicit-dirs", "file-mode=666", "dir-mode=777"]
-    return Source(volume, {"volumeHandle": handle}, options)

@@ -2,19 +2,42 @@
 
 from collections.abc import Iterable
 
-from blueprints.gke.blueprint import TpuBlueprint
+from blueprints.gke.blueprint import GkeBlueprint
 from blueprints.gke.network import GoogleNetwork
+from blueprints.gke.nodes import cpu_zone
 from generators.terraform.core.expressions import join
 from generators.terraform.core.resources import Resource, Resources
 from generators.terraform.gke.network import Network
 from generators.terraform.gke.node_pools import system_node_config
 
 _PRIVATE_ADDRESSES = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")
+_HELD_UPGRADES = {
+    # The provider wants a window beside an exclusion. The control plane gets its patches in it.
+    "daily_maintenance_window": {"start_time": "09:00"},
+    "maintenance_exclusion": [
+        {
+            "exclusion_name": "hold-upgrades",
+            "start_time": "2026-01-01T00:00:00Z",
+            "exclusion_options": {
+                "scope": "NO_MINOR_OR_NODE_UPGRADES",
+                "end_time_behavior": "UNTIL_END_OF_SUPPORT",
+            },
+        }
+    ],
+}
+# The list replaces the one that GKE gives a new cluster, so it has those too.
+_MONITORING = {
+    "enable_components": [
+        *("SYSTEM_COMPONENTS", "STORAGE", "POD", "DEPLOYMENT", "STATEFULSET", "DAEMONSET", "HPA"),
+        *("JOBSET", "CADVISOR", "KUBELET", "DCGM"),
+    ],
+    "managed_prometheus": {"enabled": True},
+}
 
 
 def add_cluster(
     resources: Resources,
-    blueprint: TpuBlueprint,
+    blueprint: GkeBlueprint,
     network: Network,
     account: Resource,
     after: Iterable[Resource],
@@ -28,13 +51,15 @@ def add_cluster(
         after=after,
         name=blueprint.name,
         location=blueprint.region,
-        node_locations=[blueprint.zone],
+        node_locations=[cpu_zone(blueprint.zone)],
         deletion_protection=blueprint.deletion_protection,
         release_channel={"channel": "REGULAR"},
         resource_labels=blueprint.tags or None,
         workload_identity_config={"workload_pool": identity_pool},
         authenticator_groups_config=groups,
         addons_config={"gcs_fuse_csi_driver_config": {"enabled": bool(blueprint.volumes)}},
+        maintenance_policy=_HELD_UPGRADES if blueprint.hold_upgrades else None,
+        monitoring_config=_MONITORING if blueprint.monitoring else None,
         **_networking(network),
         **_endpoint(blueprint.network),
         # GKE cannot make a cluster without a pool. Once that is removed, `node_config` reads as

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from blueprints.gke.blueprint import TpuBlueprint
+from blueprints.gke.blueprint import GkeBlueprint
 from generators.terraform.core.expressions import Expr
 from generators.terraform.core.resources import Resource, Resources
 
@@ -25,7 +25,7 @@ class Network(NamedTuple):
     """What must be there before nodes can pull images and serve webhooks."""
 
 
-def add_network(resources: Resources, blueprint: TpuBlueprint, account: Resource) -> Network:
+def add_network(resources: Resources, blueprint: GkeBlueprint, account: Resource) -> Network:
     """A new network with NAT. An existing one is only named, and never changed."""
     given, name = blueprint.network, blueprint.name
     if given.vpc and given.subnetwork:

@@ -1,31 +1,42 @@
-"""GKE node pools: the system pool, and one for each multi-host TPU slice."""
+"""GKE node pools: one for each of a cluster's node groups."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from blueprints.catalog.quantities import PODS
-from blueprints.common.capacity import Reservation, Spot
-from blueprints.gke import tpu_pools
-from blueprints.gke.blueprint import TpuBlueprint
+from blueprints.common.capacity import FlexStart, Reservation, Spot
+from blueprints.common.durations import seconds
+from blueprints.gke import fabric
+from blueprints.gke.blueprint import GkeBlueprint
+from blueprints.gke.capacity import QUEUED_TAINT, Capacity
+from blueprints.gke.gce_pools import GcePool, GceSystemPool
 from blueprints.gke.tpu_pools import TpuPool
-from blueprints.resolved.cluster import POOL_LABEL, SYSTEM_POOL, Pool
+from blueprints.resolved.node_group import POOL_LABEL, SYSTEM_POOL, ZONE_LABEL, NodeGroup
 from generators.terraform.core.resources import Resource, Resources
 
 _TIMEOUTS = {"create": "60m", "update": "120m", "delete": "60m"}
+_SURGE = {"max_surge": 1, "max_unavailable": 0}
+# There are seldom spare accelerators to surge into.
+_IN_PLACE = {"max_surge": 0, "max_unavailable": 1}
+_EFFECTS = {
+    "NoSchedule": "NO_SCHEDULE",
+    "PreferNoSchedule": "PREFER_NO_SCHEDULE",
+    "NoExecute": "NO_EXECUTE",
+}
 
 
-def system_node_config(blueprint: TpuBlueprint, account: Resource) -> dict[str, object]:
-    return {
-        **_node_config(blueprint, account),
-        "machine_type": tpu_pools.SYSTEM_MACHINE_TYPE,
-        "disk_type": "pd-balanced",
-        "disk_size_gb": tpu_pools.SYSTEM_DISK_GIB,
-        "labels": {POOL_LABEL: SYSTEM_POOL},
-    }
+def system_node_config(blueprint: GkeBlueprint, account: Resource) -> dict[str, object]:
+    config = _node_config(blueprint, blueprint.system_pool, account)
+    machine_type = blueprint.system_pool.machine_type
+    return {**config, "machine_type": machine_type, "labels": {POOL_LABEL: SYSTEM_POOL}}
 
 
-def _node_config(blueprint: TpuBlueprint, account: Resource) -> dict[str, object]:
+def _node_config(
+    blueprint: GkeBlueprint, declared: TpuPool | GcePool | GceSystemPool, account: Resource
+) -> dict[str, object]:
     return {
         "image_type": "COS_CONTAINERD",
+        "disk_type": declared.boot_disk,
+        "disk_size_gb": declared.disk_gib,
         "service_account": account["email"],
         # The account's roles are the limit. A narrower scope could not be widened in place.
         "oauth_scopes": ["https://www.googleapis.com/auth/cloud-platform"],
@@ -44,7 +55,7 @@ class NodePools:
     """Adds node pools to one cluster, and keeps them by name in `made`."""
 
     def __init__(
-        self, resources: Resources, blueprint: TpuBlueprint, cluster: Resource, account: Resource
+        self, resources: Resources, blueprint: GkeBlueprint, cluster: Resource, account: Resource
     ) -> None:
         self._resources = resources
         self._blueprint = blueprint
@@ -52,59 +63,76 @@ class NodePools:
         self._account = account
         self.made: dict[str, Resource] = {}
 
-    def add_system(self) -> Resource:
-        pool = tpu_pools.system_pool(self._blueprint.zone)
+    def add_system(self, group: NodeGroup) -> Resource:
         return self._add(
-            pool,
-            node_count=pool.nodes,
+            group,
+            node_count=group.size.least,
             node_config=system_node_config(self._blueprint, self._account),
-            upgrade_settings={"max_surge": 1, "max_unavailable": 0},
+            upgrade_settings=_SURGE,
         )
 
-    def add_tpus(self, declared: TpuPool) -> None:
-        placement, config = self._placement(declared), self._tpu_config(declared)
-        shape = self._shape_marker(declared)
-        for pool in declared.resolve(self._blueprint.name, self._blueprint.zone):
+    def add(
+        self,
+        declared: TpuPool | GcePool,
+        groups: Sequence[NodeGroup],
+        network_grants: Sequence[Resource],
+    ) -> None:
+        """`network_grants` let GKE make the further networks of a pool that has them."""
+        config = {
+            **_node_config(self._blueprint, declared, self._account),
+            "machine_type": groups[0].machine_type,
+            "labels": declared.own_labels,
+            **_capacity_config(declared.capacity),
+            **(_gce_config(declared, groups[0]) if isinstance(declared, GcePool) else {}),
+        }
+        placement = self._placement(declared) if isinstance(declared, TpuPool) else None
+        marker = self._shape_marker(groups[0])
+        for group in groups:
+            fast = fabric.nic_claim(group)
             self._add(
-                pool,
-                **self._size(pool, multi_host=placement is not None),
+                group,
+                after=network_grants if fast else (),
+                **_size(group),
                 placement_policy=placement,
                 node_config=config,
-                lifecycle={"replace_triggered_by": [shape.address]},
-                # There are seldom spare TPUs to surge into.
-                upgrade_settings={"max_surge": 0, "max_unavailable": 1},
+                network_config={"accelerator_network_profile": fabric.PROFILE} if fast else None,
+                queued_provisioning={"enabled": True} if QUEUED_TAINT in group.taints else None,
+                upgrade_settings=_upgrade_settings(group),
+                lifecycle={
+                    "replace_triggered_by": [marker.address],
+                    # A new least size would otherwise replace the pool.
+                    "ignore_changes": ["initial_node_count"] if group.autoscaled else None,
+                },
             )
 
-    def _add(self, pool: Pool, /, **attributes: object) -> Resource:
-        self.made[pool.name] = self._resources.add(
+    def _add(
+        self, group: NodeGroup, /, after: Sequence[Resource] = (), **attributes: object
+    ) -> Resource:
+        # GKE refuses to repair flex-start nodes.
+        repair = self._blueprint.node_repair and group.capacity != "flex-start"
+        self.made[group.name] = self._resources.add(
             "google_container_node_pool",
-            pool.name,
-            after=(),
-            name=pool.name,
+            group.name,
+            after=after,
+            name=group.name,
             cluster=self._cluster["id"],
             # Counts are for each zone, so there must be exactly one.
-            node_locations=[self._blueprint.zone],
-            max_pods_per_node=pool.allocatable[PODS],
-            management={"auto_repair": True, "auto_upgrade": True},
+            node_locations=[group.labels[ZONE_LABEL]],
+            max_pods_per_node=group.allocatable[PODS],
+            management={"auto_repair": repair, "auto_upgrade": True},
             timeouts=_TIMEOUTS,
             **attributes,
         )
-        return self.made[pool.name]
+        return self.made[group.name]
 
-    def _shape_marker(self, declared: TpuPool) -> Resource:
-        """The provider would try to change these in place, which a slice does not allow."""
-        machine, topology = declared.shape
-        fixed = [self._blueprint.zone, machine.name, topology]
-        return self._resources.add(
-            "terraform_data", f"{declared.name}_shape", triggers_replace=fixed
-        )
-
-    def _size(self, pool: Pool, multi_host: bool) -> dict[str, int]:
-        """GKE holds a multi-host pool to the size of its topology (AI-Hypercomputer/xpk#751), so
-        pausing deletes it. Its construct stays, for the code that overrides its attributes."""
-        if not self._blueprint.paused:
-            return {"node_count": pool.nodes}
-        return {"node_count": pool.nodes, "count": 0} if multi_host else {"node_count": 0}
+    def _shape_marker(self, group: NodeGroup) -> Resource:
+        """The provider would try to change these in place, which a slice does not allow, and
+        which can leave other machines with a disk or GPUs that they do not take."""
+        fixed = [group.labels[ZONE_LABEL], group.machine_type]
+        if group.slice:
+            fixed.append(group.slice.topology)
+        name = f"{group.declared}_shape"
+        return self._resources.add("terraform_data", name, triggers_replace=fixed)
 
     def _placement(self, declared: TpuPool) -> Mapping[str, object] | None:
         shape, name = declared.shape, declared.policy_name(self._blueprint.name)
@@ -122,25 +150,60 @@ class NodePools:
         # apply: vllm-project/ci-infra#547.
         return {"type": "", "policy_name": policy["name"], "tpu_topology": shape.topology}
 
-    def _tpu_config(self, declared: TpuPool) -> dict[str, object]:
-        """GKE adds the TPU labels and taint itself. Repeating them would never settle."""
-        machine = declared.shape.machine
-        return {
-            **_node_config(self._blueprint, self._account),
-            "machine_type": machine.name,
-            "disk_type": machine.generation.boot_disk,
-            "disk_size_gb": tpu_pools.TPU_DISK_GIB,
-            "labels": declared.own_labels,
-            "spot": isinstance(declared.capacity, Spot),
-            "reservation_affinity": _reservation_affinity(declared),
-        }
+
+def _size(group: NodeGroup) -> dict[str, object]:
+    """GKE holds a multi-host pool to the size of its topology (AI-Hypercomputer/xpk#751), and an
+    autoscaler would grow a pool again, so pausing deletes those. The construct stays, for the code
+    that overrides its attributes."""
+    deleted = {"count": 0} if group.paused else {}
+    if group.autoscaled:
+        limits = {"min_node_count": group.nodes, "max_node_count": group.most_nodes}
+        # The autoscaler never adds nodes only to reach the least size.
+        start = {"initial_node_count": group.nodes}
+        return {"autoscaling": {**limits, "location_policy": "ANY"}, **start, **deleted}
+    if group.slice and group.slice.hosts > 1:
+        return {"node_count": group.nodes, **deleted}
+    return {"node_count": group.size.least}
 
 
-def _reservation_affinity(declared: TpuPool) -> dict[str, object]:
-    if not isinstance(declared.capacity, Reservation):
-        return {"consume_reservation_type": "NO_RESERVATION"}
-    return {
-        "consume_reservation_type": "SPECIFIC_RESERVATION",
-        "key": "compute.googleapis.com/reservation-name",
-        "values": [declared.capacity.id],
+def _upgrade_settings(group: NodeGroup) -> Mapping[str, int] | None:
+    if group.capacity == "flex-start":
+        # GKE gives these the strategy SHORT_LIVED, which the provider cannot name.
+        return None
+    return _IN_PLACE if group.accelerator else _SURGE
+
+
+def _gce_config(declared: GcePool, group: NodeGroup) -> dict[str, object]:
+    """GKE adds the queued taint itself, as it does a TPU's. Repeating one would never settle."""
+    machine = declared.machine
+    taints = [
+        {"key": taint.key, "value": taint.value, "effect": _EFFECTS[taint.effect]}
+        for taint in group.taints
+        if taint != QUEUED_TAINT
+    ]
+    config: dict[str, object] = {"taint": taints or None}
+    if machine.gpu:
+        # The examples' image has CUDA 13, which the default driver of older versions lacks.
+        driver = {"gpu_driver_installation_config": {"gpu_driver_version": "LATEST"}}
+        config["guest_accelerator"] = [{"type": machine.gpu.label, "count": machine.gpus, **driver}]
+    if machine.local_ssds:
+        config["ephemeral_storage_local_ssd_config"] = {"local_ssd_count": machine.local_ssds}
+    return config
+
+
+def _capacity_config(capacity: Capacity) -> dict[str, object]:
+    config: dict[str, object] = {
+        "spot": isinstance(capacity, Spot),
+        "reservation_affinity": {"consume_reservation_type": "NO_RESERVATION"},
     }
+    if isinstance(capacity, Reservation):
+        config["reservation_affinity"] = {
+            "consume_reservation_type": "SPECIFIC_RESERVATION",
+            "key": "compute.googleapis.com/reservation-name",
+            "values": [capacity.id],
+        }
+    if isinstance(capacity, FlexStart):
+        config["flex_start"] = True
+        if capacity.max_run_duration:
+            config["max_run_duration"] = f"{seconds(capacity.max_run_duration)}s"
+    return config

@@ -1,6 +1,5 @@
 """TPU stacks really apply: to a stand-in of Google's APIs and a real Kubernetes API server."""
 
-import os
 import shutil
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -46,7 +45,7 @@ LAB = TpuBlueprint(
 def clouds(root):
     with Kube() as kube, GoogleApis(kube) as google, chart_mirror() as mirror:
         kube.start_controllers("namespace,pvc-protection,pv-protection")
-        env = {**google.environment(root), "PATH": f"{root}{os.pathsep}{os.environ['PATH']}"}
+        env = google.environment()
         yield SimpleNamespace(kube=kube, google=google, mirror=mirror, env=env, root=root)
 
 

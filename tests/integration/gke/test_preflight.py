@@ -2,15 +2,14 @@
 
 import json
 import re
-from functools import cache
 from unittest import mock
 from urllib.parse import parse_qs, urlparse
 
 import httplib2
 import pytest
-from googleapiclient.discovery_cache import get_static_doc
 
 from tests.clusterfit.preflight.support import answer, invoke, statuses
+from tests.rig.google_schemas import answer_faults
 from tests.rig.tools import ROOT
 
 MACHINE = "ct6e-standard-4t"
@@ -35,21 +34,6 @@ CALLS = {
     "/reservations/kept": ("compute", "Reservation", "reservation", "compute.reservations.get"),
     "/b/lab-data": ("storage", "Bucket", "bucket", "storage.buckets.get"),
 }
-
-
-@cache
-def schemas(api):
-    return json.loads(get_static_doc(api, "v1beta1" if api == "serviceusage" else "v1"))["schemas"]
-
-
-def assert_fits(value, schema, known):
-    schema = known[schema["$ref"]] if "$ref" in schema else schema
-    kinds = {"object": dict, "array": list, "string": str, "integer": int, "boolean": bool}
-    assert isinstance(value, kinds[schema["type"]]) and value in schema.get("enum", [value])
-    for item in value if isinstance(value, list) else ():
-        assert_fits(item, schema["items"], known)
-    for key, item in value.items() if isinstance(value, dict) else ():
-        assert_fits(item, schema.get("additionalProperties") or schema["properties"][key], known)
 
 
 def services(*names):
@@ -121,7 +105,7 @@ class Google:
             return httplib2.Response({"status": status}), json.dumps(body).encode()
         index, pages = int(parse_qs(url.query).get("pageToken", [0])[0]), self.stubs[end]
         page = pages[index] | ({"nextPageToken": str(index + 1)} if index + 1 < len(pages) else {})
-        assert_fits(page, {"$ref": CALLS[end][1]}, schemas(CALLS[end][0]))
+        assert answer_faults(*CALLS[end][:2], page) == []
         return httplib2.Response({"status": 200}), json.dumps(page).encode()
 
     def ask(self, *pools, **fields):

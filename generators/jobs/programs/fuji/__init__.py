@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from blueprints.common.jobs import SCRATCH_PATH
-from blueprints.examples.fuji import AXLEARN_COMMIT, AxlearnFuji
+from blueprints.examples.fuji import AXLEARN_COMMIT, UNBUILT_IMAGE, AxlearnFuji
 
 LAUNCHER = Path(__file__).parent / "payload" / "launch_fuji.py"
 
@@ -53,6 +53,11 @@ def arguments(job: AxlearnFuji, backend: Backend) -> list[str]:
         "batch_size": job.batch_size,
     }
     return [f"--{name}={value}" for name, value in flags.items() if value is not None]
+
+
+def tagged(address: str, backend: Backend) -> str:
+    """On Google one repository holds both images, and that for TPUs has the plain tag."""
+    return address if backend == "tpu" or address == UNBUILT_IMAGE else f"{address}-{backend}"
 
 
 def dockerfile(backend: Backend, image_mirror: str | None = None) -> str:

@@ -8,7 +8,7 @@ from blueprints.examples.llama import USABLE_MEMORY
 from blueprints.resolved.cluster import Cluster
 from blueprints.resolved.placement import Placement
 from generators.jobs.files import Bundle, Step, render
-from generators.jobs.pod import FILES_PATH, Program, Value, node_rank
+from generators.jobs.pod import FILES_PATH, Images, Program, Value, node_rank
 from generators.jobs.programs import fuji
 from generators.jobs.programs.torch import EXAMPLE_CACHES, JOIN_SECONDS
 
@@ -20,7 +20,7 @@ _XLA_FLAGS = (
 )
 
 
-def program(placement: Placement, job: AxlearnFuji) -> Program:
+def program(placement: Placement, job: AxlearnFuji, images: Images) -> Program:
     env: dict[str, Value] = {
         "DISTRIBUTED_COORDINATOR": f"{placement.address()}:{COORDINATOR_PORT}",
         "NUM_PROCESSES": str(placement.nodes),
@@ -31,7 +31,10 @@ def program(placement: Placement, job: AxlearnFuji) -> Program:
     }
     flags = [*fuji.arguments(job, "gpu"), f"--initialization_timeout={JOIN_SECONDS}"]
     files = {fuji.LAUNCHER.name: fuji.LAUNCHER.read_text(encoding="utf-8")}
-    return Program(job.image, ["python3", f"{FILES_PATH}/{fuji.LAUNCHER.name}", *flags], env, files)
+    command = ["python3", f"{FILES_PATH}/{fuji.LAUNCHER.name}", *flags]
+    if job.builds_image and images.axlearn:
+        return Program(fuji.tagged(images.axlearn, "gpu"), command, env, files, moving_tag=True)
+    return Program(job.image, command, env, files)
 
 
 def image_bundle(blueprint: EksBlueprint, cluster: Cluster) -> Bundle:

@@ -1,4 +1,4 @@
-"""Counts a node's devices, runs an all-reduce over all nodes, and fails unless it went by EFA."""
+"""Counts a node's devices, runs an all-reduce over all nodes, and fails if it went by TCP."""
 
 import contextlib
 import os
@@ -21,9 +21,12 @@ END_OF_LOG = b"all_reduce: end of the transport's log\n"
 
 def parse_arguments() -> Namespace:
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--device", choices=["cuda", "neuron", "cpu"], required=True)
+    parser.add_argument(
+        "--device", choices=["cuda", "neuron", "torch-neuron", "cpu"], required=True
+    )
     parser.add_argument("--chips", type=int, required=True, help="expected on each node")
     parser.add_argument("--efa", type=int, required=True, help="expected on each node; 0 skips")
+    parser.add_argument("--rdma", type=int, default=0, help="Google's RDMA cards on each node")
     parser.add_argument("--min-gb-per-second", type=float, default=0)
     parser.add_argument("--mib", type=int, default=64, help="the size of the tensor")
     parser.add_argument("--rounds", type=int, default=10)
@@ -36,15 +39,19 @@ def require(holds: bool, otherwise: str) -> None:
         sys.exit(f"FAIL on {socket.gethostname()}: {otherwise}")
 
 
+def fabric(args: Namespace) -> str:
+    return "RDMA" if args.rdma else "EFA"
+
+
 def count_devices(args: Namespace) -> str:
     if args.device == "cuda":
         chips = torch.cuda.device_count()
     else:
         chips = len(list(args.dev.glob("neuron[0-9]*")))
-    efa = len(list(args.dev.glob("infiniband/uverbs[0-9]*")))
+    cards, expected = len(list(args.dev.glob("infiniband/uverbs[0-9]*"))), args.efa or args.rdma
     require(chips == args.chips, f"found {chips} chips, expected {args.chips}")
-    require(efa >= args.efa, f"found {efa} EFA devices, expected {args.efa}")
-    return f"{chips} chips and {efa} EFA devices"
+    require(cards >= expected, f"found {cards} {fabric(args)} devices, expected {expected}")
+    return f"{chips} chips and {cards} {fabric(args)} devices"
 
 
 @contextlib.contextmanager
@@ -72,7 +79,7 @@ def transport_log(device: str) -> Iterator[list[str]]:
 
 
 def transport(lines: list[str]) -> str:
-    """`efa`, or what was used instead. NCCL can choose EFA and still fall back to sockets."""
+    """`efa`, `gIB` for RDMA, or what else. NCCL can choose EFA and fall back to sockets."""
     log = "\n".join(lines)
     for network in re.findall(r"Using network (.+)", log):
         if "libfabric" not in network.lower():
@@ -89,6 +96,11 @@ def join_group(kind: str) -> tuple[torch.device, Callable[[], None]]:
 
         dist.init_process_group("xla")
         return torch_xla.device(), lambda: torch_xla.sync(wait=True)
+    if kind == "torch-neuron":
+        import torch_neuronx
+
+        dist.init_process_group("neuron")
+        return torch.device("neuron", torch_neuronx.current_device()), torch_neuronx.synchronize
     if kind == "cuda":
         device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
         torch.cuda.set_device(device)
@@ -120,18 +132,21 @@ def measure(args: Namespace) -> float:
 def main() -> None:
     args = parse_arguments()
     devices = count_devices(args)
+    wanted = "gIB" if args.rdma else "efa" if args.efa else None
     if os.environ["LOCAL_RANK"] != "0":
         measure(args)
     else:
         with contextlib.ExitStack() as stack:
-            log = stack.enter_context(transport_log(args.device)) if args.efa else []
+            log = stack.enter_context(transport_log(args.device)) if wanted else []
             bandwidth = measure(args)
         found = f"{devices}, {dist.get_world_size()} ranks, bus bandwidth {bandwidth:.2f} GB/s"
-        if args.efa:
-            require(transport(log) == "efa", f"the transport is {transport(log)}, not EFA")
+        if wanted:
+            used = transport(log)
+            require(used == wanted, f"the transport is {used}, not {fabric(args)}")
         least = args.min_gb_per_second
         require(bandwidth >= least, f"{found}, expected at least {least:g} GB/s")
-        print(f"PASS on {socket.gethostname()}: {found}{' over EFA' if args.efa else ''}")
+        over = f" over {fabric(args)}" if wanted else ""
+        print(f"PASS on {socket.gethostname()}: {found}{over}")
     dist.destroy_process_group()
 
 

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from blueprints.examples.base import Example
 from blueprints.examples.fuji import AxlearnFuji
-from blueprints.examples.tpu import JaxMultislice, JaxSmoke, TorchXlaTrain
+from blueprints.examples.tpu import JaxMultislice, JaxSmoke, MaxText, TorchXlaTrain
 from blueprints.resolved.cluster import Slice
 from blueprints.resolved.placement import Placement
 from generators.jobs.pod import FILES_PATH, STREAMING_CACHE, Images, Program, Run, example_image
 from generators.jobs.programs import fuji
-from generators.jobs.programs.tpu import slices
+from generators.jobs.programs.tpu import maxtext, slices
 
 _PAYLOAD = Path(__file__).parent / "payload"
 _TORCH_XLA = {"PJRT_DEVICE": "TPU"}
@@ -35,6 +35,8 @@ def program(placement: Placement, images: Images) -> Program:
     job = placement.job
     if not isinstance(job, Example):
         return Program(job.image, job.command, {**_TORCH_XLA, **STREAMING_CACHE})
+    if isinstance(job, MaxText):
+        return Program(example_image(job, images.mirror), maxtext.command(placement, job), _JAX)
     script, arguments, env = _example(placement)
     command = ["python3", f"{FILES_PATH}/{script.name}", *arguments]
     files = {script.name: script.read_text(encoding="utf-8")}

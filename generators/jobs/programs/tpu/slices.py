@@ -3,9 +3,13 @@
 from blueprints.resolved.placement import Placement
 from generators.jobs.pod import Program, SliceIndex, Value
 
+# GKE collects the TPU runtime's metrics only from a container that names this port.
+_METRICS_PORT = 8431
+
 
 def in_a_jobset(placement: Placement, program: Program) -> Program:
-    return program._replace(env={**program.env, **_across_slices(placement)})
+    env = {**program.env, **_across_slices(placement)}
+    return program._replace(env=env, ports=[*program.ports, _METRICS_PORT])
 
 
 def _across_slices(placement: Placement) -> dict[str, Value]:

@@ -91,8 +91,8 @@ def test_the_checker_has_nothing_to_say(tmp_path, scheduler):
 @pytest.mark.parametrize(
     ("pool", "names", "devices", "config", "tpu_type"),
     [
-        ("v4", "jax-smoke torch-xla fuji", 16, "fuji-7B-v2-flash", "tpu-v4-32"),
-        ("v5e-8t", "jax-smoke torch-xla fuji", 8, "fuji-test-v1", "tpu-v5litepod-8"),
+        ("v4", "jax-smoke torch-xla fuji maxtext", 16, "fuji-7B-v2-flash", "tpu-v4-32"),
+        ("v5e-8t", "jax-smoke torch-xla fuji maxtext", 8, "fuji-test-v1", "tpu-v5litepod-8"),
         (
             "v5e-one-chip",
             "jax-smoke jax-multislice torch-xla fuji",
@@ -100,7 +100,7 @@ def test_the_checker_has_nothing_to_say(tmp_path, scheduler):
             "fuji-test-v1",
             "tpu-v5litepod-1",
         ),
-        ("tpu7x", "jax-smoke jax-multislice fuji", 16, "fuji-7B-v2-flash", "tpu-7x-16"),
+        ("tpu7x", "jax-smoke jax-multislice fuji maxtext", 16, "fuji-7B-v2-flash", "tpu-7x-16"),
     ],
 )
 def test_the_standard_examples_fit_the_pool(pool, names, devices, config, tpu_type):

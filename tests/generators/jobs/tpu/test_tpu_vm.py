@@ -205,5 +205,5 @@ def test_every_example_passes_shellcheck(tmp_path):
     scripts = [
         path for path in write_jobs(blueprint(), tmp_path / "jobs") if path.parent.name == "tpu-vm"
     ]
-    assert len(scripts) == 3 and all(os.access(path, os.X_OK) for path in scripts)
+    assert len(scripts) == 4 and all(os.access(path, os.X_OK) for path in scripts)
     run(require("shellcheck"), *scripts)

@@ -1,0 +1,94 @@
+"""Compute Engine's GPU and CPU machine types.
+
+Source, read in August 2026: GoogleCloudPlatform/cluster-autoscaler (machine types and labels).
+"""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+GPU_LABEL = "cloud.google.com/gke-accelerator"
+LOCAL_SSD_GIB = 375
+HYPERDISK = "hyperdisk-balanced"
+
+
+class Gpu(NamedTuple):
+    name: str
+    label: str
+    """The value of `GPU_LABEL`."""
+    memory_mib: int
+
+
+L4 = Gpu("L4", "nvidia-l4", 23034)
+A100 = Gpu("A100", "nvidia-tesla-a100", 40960)
+A100_80GB = Gpu("A100 80GB", "nvidia-a100-80gb", 81920)
+H100 = Gpu("H100", "nvidia-h100-80gb", 81559)
+H100_MEGA = Gpu("H100 Mega", "nvidia-h100-mega-80gb", 81559)
+H200 = Gpu("H200", "nvidia-h200-141gb", 143771)
+B200 = Gpu("B200", "nvidia-b200", 183359)
+
+
+class Machine(NamedTuple):
+    name: str
+    vcpus: int
+    memory_gib: int
+    gpu: Gpu | None = None
+    gpus: int = 0
+    local_ssds: int = 0
+    """Those that it always comes with."""
+    boot_disk: str = "pd-balanced"
+    network: Literal["TCPX", "TCPXO", "RDMA"] | None = None
+    """The fast network that it can have between nodes."""
+    on_demand: bool = True
+    """Whether Google sells it on demand."""
+
+    @property
+    def family(self) -> str:
+        return self.name.partition("-")[0]
+
+
+def _gpu_machines() -> Iterator[Machine]:
+    for vcpus, gpus in {4: 1, 8: 1, 12: 1, 16: 1, 24: 2, 32: 1, 48: 4, 96: 8}.items():
+        yield Machine(f"g2-standard-{vcpus}", vcpus, 4 * vcpus, L4, gpus)
+    for gpus in (1, 2, 4, 8):
+        yield Machine(f"a2-highgpu-{gpus}g", 12 * gpus, 85 * gpus, A100, gpus)
+        yield Machine(f"a2-ultragpu-{gpus}g", 12 * gpus, 170 * gpus, A100_80GB, gpus, gpus)
+    yield Machine("a2-megagpu-16g", 96, 1360, A100, 16)
+    for gpus in (1, 2, 4):
+        name = f"a3-highgpu-{gpus}g"
+        yield Machine(name, 26 * gpus, 234 * gpus, H100, gpus, 2 * gpus, on_demand=False)
+    yield Machine("a3-highgpu-8g", 208, 1872, H100, 8, 16, network="TCPX")
+    yield Machine("a3-megagpu-8g", 208, 1872, H100_MEGA, 8, 16, network="TCPXO")
+    yield Machine("a3-ultragpu-8g", 224, 2952, H200, 8, 32, HYPERDISK, "RDMA", on_demand=False)
+    yield Machine("a4-highgpu-8g", 224, 3968, B200, 8, 32, HYPERDISK, "RDMA", on_demand=False)
+
+
+_TO_80 = (4, 8, 16, 32, 48, 64, 80)
+_C3 = (4, 8, 22, 44, 88, 176)
+# For each series, its GiB for one vCPU and its sizes.
+_CPU_SERIES = {
+    "e2-standard": (4, (4, 8, 16, 32)),
+    "e2-highmem": (8, (4, 8, 16)),
+    "e2-highcpu": (1, (8, 16, 32)),
+    "n2-standard": (4, (*_TO_80, 96, 128)),
+    "n2-highmem": (8, (*_TO_80, 96)),
+    "n2-highcpu": (1, (*_TO_80[1:], 96)),
+    "n2d-standard": (4, (*_TO_80, 96, 128, 224)),
+    "n2d-highmem": (8, (*_TO_80, 96)),
+    "n2d-highcpu": (1, (*_TO_80[1:], 96, 128, 224)),
+    "n4-standard": (4, _TO_80),
+    "n4-highmem": (8, _TO_80),
+    "n4-highcpu": (2, _TO_80),
+    "c3-standard": (4, _C3),
+    "c3-highmem": (8, _C3),
+    "c3-highcpu": (2, _C3),
+}
+
+
+def _cpu_machines() -> Iterator[Machine]:
+    for series, (gib_per_vcpu, sizes) in _CPU_SERIES.items():
+        disk = HYPERDISK if series.startswith("n4-") else "pd-balanced"
+        for vcpus in sizes:
+            yield Machine(f"{series}-{vcpus}", vcpus, gib_per_vcpu * vcpus, boot_disk=disk)
+
+
+MACHINES = {machine.name: machine for machine in (*_gpu_machines(), *_cpu_machines())}

@@ -1,0 +1,69 @@
+"""The ways to buy a GKE pool's machines, and the labels that each gives its nodes."""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated, NamedTuple
+
+from blueprints.catalog.tpu import PROVISIONING_LABEL, RESERVATION_LABEL, SPOT_LABEL
+from blueprints.common.capacity import FlexStart, OnDemand, Reservation, Spot
+from blueprints.resolved.node_group import NodeTaint
+from blueprints.validation.faults import Fault, quoted
+from blueprints.validation.model import ByKind
+
+Capacity = Annotated[
+    OnDemand | Spot | Reservation | FlexStart, ByKind(OnDemand, Spot, Reservation, FlexStart)
+]
+
+FLEX_START_LABEL = "cloud.google.com/gke-flex-start"
+QUEUED_TAINT = NodeTaint("cloud.google.com/gke-queued", "true", "NoSchedule")
+"""GKE puts it on the nodes that come for one job's ProvisioningRequest."""
+
+_NAME = r"[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?"
+_RESERVATION = (
+    rf"(?:projects/([-a-z0-9.:]+)/reservations/)?({_NAME})(?:/reservationBlocks/({_NAME}))?"
+)
+
+
+class ReservationPath(NamedTuple):
+    owner: str | None
+    """The project that shares it. None for the cluster's own."""
+    name: str
+    block: str | None
+
+
+def reservation_path(reservation_id: str) -> ReservationPath | None:
+    found = re.fullmatch(_RESERVATION, reservation_id)
+    return ReservationPath(*found.groups()) if found else None
+
+
+def capacity_labels(capacity: Capacity) -> dict[str, str]:
+    if isinstance(capacity, Spot):
+        return {SPOT_LABEL: "true", PROVISIONING_LABEL: "spot"}
+    if isinstance(capacity, FlexStart):
+        return {FLEX_START_LABEL: "true", PROVISIONING_LABEL: "flex-start"}
+    labels = {PROVISIONING_LABEL: "standard"}
+    if isinstance(capacity, Reservation) and (path := reservation_path(capacity.id)):
+        labels[RESERVATION_LABEL] = path.name
+        labels["cloud.google.com/reservation-affinity"] = "specific"
+        if path.block:
+            labels["cloud.google.com/reservation-blocks"] = path.block
+    return labels
+
+
+def capacity_faults(capacity: Capacity, unit: str, least: int | None) -> Iterator[Fault]:
+    """`least` is the pool's `min_nodes` or `min_slices`, as `unit` says."""
+    if isinstance(capacity, FlexStart) and least != 0:
+        cause = "flex-start nodes come only when a job waits for them"
+        fix = f"size the pool with min_{unit} of 0 and max_{unit}, or use other capacity"
+        yield Fault(("capacity",), cause, fix)
+    if not isinstance(capacity, Reservation):
+        return
+    if not reservation_path(capacity.id):
+        cause = f"{quoted(capacity.id)} is not the name of a reservation"
+        fix = (
+            "give its name, or projects/PROJECT/reservations/NAME for a shared one, and add "
+            "/reservationBlocks/BLOCK to use one block"
+        )
+        yield Fault(("capacity", "id"), cause, fix)
+    if capacity.placement_group is not None:
+        yield Fault(("capacity", "placement_group"), "only AWS has placement groups", "remove it")

@@ -1,0 +1,74 @@
+"""What a pod needs on GKE: its nodes' own labels, NVIDIA's driver, and the fast network."""
+
+from collections.abc import Mapping
+
+from blueprints.catalog import gce
+from blueprints.examples.base import Example
+from blueprints.gke import fabric
+from blueprints.gke.capacity import FLEX_START_LABEL
+from blueprints.resolved.placement import Placement
+from generators.kubernetes.manifests import Manifest
+
+# Google's guides have pods select these, and its autoscaler reads them.
+_SELECTED_LABELS = (gce.GPU_LABEL, FLEX_START_LABEL, fabric.PROFILE_LABEL)
+_DRIVER = {"LD_LIBRARY_PATH": fabric.DRIVER_LIBRARIES}
+# What the plugin's set_nccl_env.sh exports. Sourcing that would need a shell in every image, and
+# would overrule the job's own values.
+_RDMA_VARIABLES = {
+    "NCCL_NET": "gIB",
+    "NCCL_CROSS_NIC": "0",
+    "NCCL_NET_GDR_LEVEL": "PIX",
+    "NCCL_P2P_NET_CHUNKSIZE": "131072",
+    "NCCL_NVLS_CHUNKSIZE": "524288",
+    "NCCL_IB_ADAPTIVE_ROUTING": "1",
+    "NCCL_IB_QPS_PER_CONNECTION": "4",
+    "NCCL_IB_TC": "52",
+    "NCCL_IB_FIFO_TC": "84",
+}
+_TUNER_CONFIGS = {
+    "a3-ultragpu-8g": "tuner_config_a3u.txtpb",
+    "a4-highgpu-8g": "tuner_config_a4.txtpb",
+}
+
+
+def finish(placement: Placement, pod: Manifest) -> None:
+    pool, spec = placement.pool, pod["spec"]
+    spec["nodeSelector"] |= {
+        key: pool.labels[key] for key in _SELECTED_LABELS if key in pool.labels
+    }
+    # Without this GKE adds no FUSE sidecar, and the mount fails.
+    if placement.job.mounts:
+        pod["metadata"].setdefault("annotations", {})["gke-gcsfuse/volumes"] = "true"
+    # Somebody's own image keeps its own library path, unless it needs the plugin.
+    if gce.GPU_LABEL in pool.labels and isinstance(placement.job, Example):
+        _set_defaults(spec, _DRIVER)
+    claim = fabric.nic_claim(pool)
+    if claim == fabric.RDMA and placement.share == 1:
+        _claim_cards(spec, claim)
+        _use_rdma(spec, pool.machine_type)
+    elif claim == fabric.MULTISLICE and placement.slices > 1:
+        _claim_cards(spec, claim)
+
+
+def _claim_cards(spec: Manifest, claim: fabric.NicClaim) -> None:
+    spec["resourceClaims"] = [{"name": claim.template, "resourceClaimTemplateName": claim.template}]
+    spec["containers"][0]["resources"]["claims"] = [{"name": claim.template}]
+
+
+def _use_rdma(spec: Manifest, machine_type: str) -> None:
+    for folder, path in fabric.RDMA_MOUNTS.items():
+        name = path.rpartition("/")[2]
+        # The pod waits for a missing folder, which is there once the plugin's installer runs.
+        spec["volumes"].append({"name": name, "hostPath": {"path": folder, "type": "Directory"}})
+        mount = {"name": name, "mountPath": path, "readOnly": True}
+        spec["containers"][0]["volumeMounts"].append(mount)
+    tuner = f"{fabric.RDMA_MOUNTS[fabric.PLUGIN_FOLDER]}/configs/{_TUNER_CONFIGS[machine_type]}"
+    _set_defaults(spec, {**_DRIVER, **_RDMA_VARIABLES, "NCCL_TUNER_CONFIG_PATH": tuner})
+
+
+def _set_defaults(spec: Manifest, variables: Mapping[str, str]) -> None:
+    env = spec["containers"][0].setdefault("env", [])
+    given = {variable["name"] for variable in env}
+    env += [
+        {"name": name, "value": value} for name, value in variables.items() if name not in given
+    ]
