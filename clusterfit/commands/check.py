@@ -2,12 +2,16 @@
 
 import os
 import re
+from typing import TYPE_CHECKING
 
 import click
 
 from clusterfit.commands.arguments import complete_stack
 from clusterfit.commands.startup import gc_paused
 from clusterfit.inputs.templates import NAME
+
+if TYPE_CHECKING:
+    from clusterfit.check import Report
 
 
 def _assignments(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -30,6 +34,15 @@ def _version(_: click.Context, __: click.Parameter, given: str | None) -> str | 
 
 def _paint(word: str, colour: str) -> str:
     return word if os.environ.get("NO_COLOR") else click.style(word, fg=colour, bold=True)
+
+
+def print_report(report: "Report", output: str) -> None:
+    if output == "json":
+        click.echo(report.as_json())
+    else:
+        if text := report.as_github() if output == "github" else report.as_text(_paint):
+            click.echo(text)
+        click.echo(report.summary(), err=True)
 
 
 @click.command()
@@ -110,10 +123,5 @@ def check(
             jaxlib=jaxlib,
             scripts=scripts,
         )
-    if output == "json":
-        click.echo(report.as_json())
-    else:
-        if text := report.as_github() if output == "github" else report.as_text(_paint):
-            click.echo(text)
-        click.echo(report.summary(), err=True)
+    print_report(report, output)
     raise SystemExit(report.exit_status(fail_on))
