@@ -20,6 +20,10 @@ COMPUTE = "https://www.googleapis.com/compute/v1"
 DONE = {"name": "operation", "status": "DONE", "done": True}
 TPU_TAINT = {"key": "google.com/tpu", "value": "present", "effect": "NO_SCHEDULE"}
 QUEUED_TAINT = {"key": "cloud.google.com/gke-queued", "value": "true", "effect": "NO_SCHEDULE"}
+AUTH_PLUGIN = """#!/bin/sh
+printf '{"apiVersion": "client.authentication.k8s.io/v1beta1", "kind": "ExecCredential",
+  "status": {"token": "%s"}}' "$GOOGLE_OAUTH_ACCESS_TOKEN"
+"""
 
 
 class RefusedError(Exception):
@@ -46,8 +50,13 @@ class GoogleApis(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def environment(self):
-        """Points the provider here, with a token that the Kubernetes API server takes too."""
+    def environment(self, scratch=None):
+        """Points the provider here, with a token that the Kubernetes API server takes too. A
+        stand-in of Google's credential plugin goes into `scratch`, for a stack that needs one."""
+        if scratch:
+            plugin = scratch / "gke-gcloud-auth-plugin"
+            plugin.write_text(AUTH_PLUGIN)
+            plugin.chmod(0o755)
         services = {"COMPUTE": "compute", "CONTAINER": "container", "STORAGE": "storage"}
         services |= {"IAM": "iam", "IAM_BETA": "iam", "RESOURCE_MANAGER": "projects"}
         services |= {"ARTIFACT_REGISTRY": "registry", "CLOUD_BILLING": "billing"}
