@@ -12,6 +12,7 @@ class Miss(NamedTuple):
 
     cause: str
     certain: bool = True
+    fix: str = ""
 
 
 def first_host(workload: Workload, own: PodSet) -> str | None:

@@ -1,62 +1,30 @@
-"""What each container starts, and with which environment. It is read once for all rules."""
+"""What each container of a workload starts, and which of them work together."""
 
-import re
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 from blueprints.catalog.quantities import GPU, NEURON, NEURON_CORE, TPU
-from clusterfit.inputs.documents import Block
+from clusterfit.kubernetes.defined import Defined
 from clusterfit.kubernetes.pods import Container, Text
-from clusterfit.kubernetes.workload import PodSet, VertexJob, Workload
-from clusterfit.launch.memo import for_latest_workload
-from clusterfit.launch.shell import Command, Word, read_command
-from clusterfit.launch.shell.words import CLOSE, OPEN, gap, without_marks
-from clusterfit.launch.shell.wrappers import PASSIVE
-from clusterfit.launch.torchrun import Torchrun, read_torchrun
+from clusterfit.kubernetes.workload import PodSet, Workload
+from clusterfit.launch.containers import read_launch
+from clusterfit.launch.files import Files
+from clusterfit.launch.launchers import Launcher
+from clusterfit.launch.programs import Launch
+from clusterfit.launch.shell import Word
+from clusterfit.launch.templates import text_word
 
 ACCELERATORS = (GPU, NEURON, NEURON_CORE, TPU)
-
-_CHORES = PASSIVE | {"cd", "date", "exit", "git", "kill", "sleep", "tee", "true", "ulimit", "wait"}
-_REFERENCE = re.compile(r"\$\$|\$\(([A-Za-z_][\w.-]*)\)")
-_TEMPLATE = re.compile(r"\{\{[^{}\n]*\}\}|(?<!<)<[A-Za-z][\w.-]*>")
-_LEFT_OVER = re.compile(r"\$(?:\{(\w++)[^{}]*+\}|([A-Za-z_]\w*)|\(([\w.-]+)\))")
-_SPECIAL = re.compile(f"[$<{{\\n{OPEN}{CLOSE}]")
-_LONGEST_HOST_NAME = 253
-_MAX_GROWTH = 20
-
-
-class Launch(NamedTuple):
-    """What one container runs.
-
-    `programs` leaves out chores and the shells whose scripts were read. It is never empty: where
-    nothing else is in sight, it holds the image's entry point.
-    """
-
-    container: Container
-    commands: tuple[Command, ...]
-    programs: tuple[Command, ...]
-    torchruns: tuple[Torchrun, ...]
-    # Each variable that any program is given, with the value that the last of them gets.
-    env: Mapping[str, Word]
-    unread_line: int | None
-
-    def mentions(self, pattern: re.Pattern[str]) -> bool:
-        """Whether the image, the command line or the name of a variable has the pattern."""
-        container = self.container
-        texts = (*filter(None, [container.image]), *container.command, *container.args)
-        return pattern.search("\n".join([*(text.value for text in texts), *self.env])) is not None
 
 
 class Process(NamedTuple):
     """A main container of a workload. `accelerator` is the resource for which it asks, if any."""
 
     pods: PodSet
+    container: Container
     launch: Launch
     accelerator: str | None
-
-    @property
-    def container(self) -> Container:
-        return self.launch.container
 
     @property
     def devices(self) -> int | None:
@@ -72,37 +40,101 @@ class Process(NamedTuple):
         return (variable and variable.field_path) or ""
 
 
-@for_latest_workload
-def processes(workload: Workload) -> tuple[Process, ...]:
-    return tuple(_processes(workload))
+class JobLaunch:
+    """A workload's launch, read once for all rules. `scripts` are texts by their paths."""
+
+    def __init__(self, workload: Workload, defined: Defined, scripts: Mapping[str, str]) -> None:
+        self.workload = workload
+        self.files = Files(scripts, defined)
+        self.processes = tuple(self._read_processes())
+        self.accelerated = [process for process in self.processes if process.accelerator]
+        # TorchX makes a pod set of every pod, so each group is counted only once.
+        self._group_sizes: dict[tuple[object, ...], list[int] | None] = {}
+
+    @cached_property
+    def launchers(self) -> list[tuple[PodSet, Launcher]]:
+        return [(each.pods, one) for each in self.processes for one in each.launch.launchers]
+
+    @cached_property
+    def accelerated_pods(self) -> int:
+        return sum(pods.total or 1 for pods in _distinct([each.pods for each in self.accelerated]))
+
+    @cached_property
+    def total_devices(self) -> int:
+        """The accelerators that the job is known to ask for."""
+        return sum((each.devices or 0) * (each.pods.total or 1) for each in self.accelerated)
+
+    def spans_pods(self, process: Process) -> bool:
+        """Whether the accelerators of this container work together with those of other pods."""
+        own = [one for one in process.launch.launchers if one.counts != "hosts"]
+        sizes = [one.size_range for one in own if one.counts == "nodes" and one.size_range]
+        if any(least > 1 for least, _ in sizes):
+            return True
+        if own and all(one.size_range == (1, 1) for one in own):
+            return False
+        return self.accelerated_pods > 1 and (self.workload.cooperative or bool(own))
+
+    def group_sizes(self, pods: PodSet, launcher: Launcher) -> list[int] | None:
+        """How many pods may be meant to join the rendezvous, likeliest first, if that is known."""
+        key = (launcher.name, launcher.address.raw, pods.team, pods.runs_later)
+        if key not in self._group_sizes:
+            self._group_sizes[key] = self._count_groups(pods, launcher)
+        return self._group_sizes[key]
+
+    def _count_groups(self, own: PodSet, launcher: Launcher) -> list[int] | None:
+        """Pods that name one address surely meet. Others may, through a script out of sight."""
+        alike = [(pods, other) for pods, other in self.launchers if other.name == launcher.name]
+        launched = [pods for pods, _ in alike]
+        same_address = [pods for pods, other in alike if other.address.raw == launcher.address.raw]
+        workers = [each.pods for each in self.accelerated] or self.workload.pod_sets
+        by_copy = own.runs_later or _may_differ_by_copy(own, launcher.address.word)
+        sizes = []
+        for group in (launched, same_address, [*launched, *workers]):
+            sets = _distinct([pods for pods in group if pods.runs_later == own.runs_later])
+            if any(pods.total is None for pods in sets):
+                return None
+            sizes.append(sum(pods.total or 0 for pods in sets))
+            if by_copy:
+                sizes.append(sum(pods.count.value or 0 for pods in sets if pods.team == own.team))
+        return list(dict.fromkeys(sizes))
+
+    def _read_processes(self) -> Iterator[Process]:
+        workload = self.workload
+        injected, from_operator = None, {}
+        for pods in workload.pod_sets:
+            if pods.total == 0:
+                continue
+            # Volcano gives every task the same variables, two for each task of the job.
+            if pods.injected is not injected:
+                injected, from_operator = pods.injected, _injected(pods)
+            for container in pods.pod.main_containers:
+                supplied = from_operator | _own_fields(workload, pods, container)
+                launch = read_launch(container, supplied, self.files, workload.namespace.value)
+                yield Process(pods, container, launch, _accelerator(container))
 
 
-def launches(job: Workload | VertexJob) -> list[Launch]:
-    if isinstance(job, Workload):
-        return [process.launch for process in processes(job)]
-    return [read_launch(pool.container, {}) for pool in job.pools if pool.container]
+def _accelerator(container: Container) -> str | None:
+    for name, amount in container.requests.items():
+        if name in ACCELERATORS and amount.value != 0:
+            return name
+    return None
 
 
-def _processes(workload: Workload) -> Iterator[Process]:
-    # Volcano gives every task the same variables, two for each task of the job.
-    operators: dict[int, dict[str, Word]] = {}
-    for pods in workload.pod_sets:
-        if id(pods.injected) not in operators:
-            operators[id(pods.injected)] = _injected(pods)
-        for container in pods.pod.main_containers if pods.total != 0 else ():
-            supplied = operators[id(pods.injected)] | _own_fields(workload, pods, container)
-            asked = (
-                name
-                for name, amount in container.requests.items()
-                if name in ACCELERATORS and amount.value != 0
-            )
-            yield Process(pods, read_launch(container, supplied), next(asked, None))
+def _distinct(pod_sets: list[PodSet]) -> list[PodSet]:
+    return list({id(pods): pods for pods in pod_sets}.values())
+
+
+def _may_differ_by_copy(pods: PodSet, address: Word | None) -> bool:
+    """An operator gives each copy its own leader, though only the first copy's is on record."""
+    if address is None or not address.known:
+        return True
+    return any("." in value and value in address.raw for value in pods.injected.values() if value)
 
 
 def _injected(pods: PodSet) -> dict[str, Word]:
     line = pods.count.line
     return {
-        name: Word.unknown(name, line) if value is None else _word(Text(value, line), {})
+        name: Word.unknown(name, line) if value is None else text_word(Text(value, line))
         for name, value in pods.injected.items()
     }
 
@@ -113,88 +145,9 @@ def _own_fields(workload: Workload, pods: PodSet, container: Container) -> dict[
     for name, variable in container.env.items():
         path = variable.field_path or ""
         if path == "metadata.namespace":
-            env[name] = _word(Text(workload.namespace.value, variable.line), {})
+            env[name] = text_word(Text(workload.namespace.value, variable.line))
         elif "jobset.sigs.k8s.io/jobset-name" in path:
-            env[name] = _word(Text(workload.name.value, variable.line), {})
+            env[name] = text_word(Text(workload.name.value, variable.line))
         elif "jobset.sigs.k8s.io/replicatedjob-name" in path:
-            env[name] = _word(Text(pods.name, variable.line), {})
+            env[name] = text_word(Text(pods.name, variable.line))
     return env
-
-
-def read_launch(container: Container, supplied: Mapping[str, Word]) -> Launch:
-    texts = (*container.command, *container.args)
-    room = _room([*texts, *[each.text for each in container.env.values() if each.text]])
-    env = _environment(container, supplied, room)
-    has_shell = any(text.value.endswith("sh") for text in texts)
-    words = [
-        _word(text, env, room, is_script=has_shell and _follows_dash_c(texts, position))
-        for position, text in enumerate(texts)
-    ]
-    script = read_command(words, env, open_env=container.has_env_from)
-    shells = {id(command.parent) for command in script.commands}
-    programs = tuple(
-        command
-        for command in script.commands
-        if id(command) not in shells and command.program not in _CHORES
-    ) or (Command((Word.unknown("", container.line),), env, open_env=container.has_env_from),)
-    distinct = {id(program.env): program.env for program in programs}.values()
-    return Launch(
-        container,
-        script.commands,
-        programs,
-        tuple(filter(None, map(read_torchrun, programs))),
-        {name: word for each in distinct for name, word in each.items()},
-        script.unread_line,
-    )
-
-
-def _room(texts: list[Text]) -> int:
-    """The longest value that one `$(NAME)` may bring. Variables can double each other's size."""
-    whole = "".join([text.value for text in texts])
-    return max(_MAX_GROWTH * len(whole) // (whole.count("$(") + 1), _LONGEST_HOST_NAME)
-
-
-def _environment(container: Container, supplied: Mapping[str, Word], room: int) -> dict[str, Word]:
-    env = dict(supplied)
-    for name, variable in container.env.items():
-        if variable.text is None:
-            env.setdefault(name, Word.unknown(name, variable.line))
-            continue
-        word = _word(variable.text, env, room)
-        # Some operators put their variables before the user's, and some after.
-        contested = name in supplied and supplied[name].raw != word.raw
-        env[name] = Word.unknown(name, word.line) if contested else word
-    return env
-
-
-def _follows_dash_c(texts: tuple[Text, ...], position: int) -> bool:
-    options = [text.value for text in texts[max(position - 3, 0) : position]]
-    return any(option[:1] == "-" and option[1:2] != "-" and "c" in option for option in options)
-
-
-def _word(text: Text, env: Mapping[str, Word], room: int = 0, *, is_script: bool = False) -> Word:
-    """The text after Kubernetes has filled each `$(NAME)`, with gaps for unfilled templates."""
-    if not isinstance(text.value, Block) and not _SPECIAL.search(text.value):
-        return Word(text.value, text.line)
-    raw = without_marks(text.value)
-    if "{{" in raw or "<" in raw:
-        raw = _TEMPLATE.sub(gap(""), raw)
-    if "$" in raw:
-        raw = _with_references(raw, env, room, is_script)
-        if not is_script:
-            raw = _LEFT_OVER.sub(lambda found: gap(found[1] or found[2] or found[3]), raw)
-    if isinstance(text.value, Block):
-        return Word(raw, text.value.line, text.value)
-    return Word(raw, text.line, text.value.replace("\n", " "))
-
-
-def _with_references(raw: str, env: Mapping[str, Word], room: int, is_script: bool) -> str:
-    def value(found: re.Match[str]) -> str:
-        name = found[1]
-        if name is None:
-            return "$"
-        if name in env and len(env[name].raw) <= room:
-            return env[name].raw
-        return found[0] if is_script and name.islower() and name not in env else gap(name)
-
-    return _REFERENCE.sub(value, raw)

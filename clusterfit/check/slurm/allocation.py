@@ -55,9 +55,7 @@ class Grant(NamedTuple):
 
 def grant(request: Request, partition: SitePartition | None) -> Grant:
     if partition is None:
-        asked = request.amounts.get("nodes")
-        fixed = asked and asked.number == asked.most and not 0 < request["ntasks"] < asked.most
-        return Grant(request, None, request["nodes"] if fixed else None)
+        return _as_asked(request)
     nodes = node_count(request, partition)
     unsure = any(name in request.unread for name in (*GPU_OPTIONS, "cpus-per-task"))
     if nodes is None or unsure:
@@ -80,3 +78,24 @@ def grant(request: Request, partition: SitePartition | None) -> Grant:
         cpus if sized and not whole_nodes(request) else partition.cpus,
         exact,
     )
+
+
+def _as_asked(request: Request) -> Grant:
+    """What the options settle, whatever the nodes are like."""
+    asked = request.amounts.get("nodes")
+    if asked is None or asked.number != asked.most or 0 < request["ntasks"] < asked.most:
+        sizing = ("nodes", "nodelist", "nodefile", "ntasks", "gpus")
+        nodes = None if any(name in request for name in sizing) or not request.words else 1
+    else:
+        nodes = asked.number
+    if nodes is None or any(name in request.unread for name in (*GPU_OPTIONS, *TASK_OPTIONS)):
+        return Grant(request, None, nodes)
+    tasks: int | None = request["ntasks"] or nodes * (request["ntasks-per-node"] or 1)
+    if "ntasks-per-gpu" in request or (request["gpus-per-task"] and request["gpus"]):
+        tasks = request["ntasks"] or None
+    # A job that takes whole nodes may be given more than it asks for.
+    if whole_nodes(request) or tasks is None or tasks % nodes:
+        return Grant(request, None, nodes, tasks)
+    gpus = gpus_per_node(request).amount or request["gpus-per-task"] * tasks // nodes
+    cpus = request["cpus-per-task"] * tasks // nodes
+    return Grant(request, None, nodes, tasks, gpus or None, cpus or None, exact_gpus=bool(gpus))

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from blueprints.resolved.site import Site, is_within
 from blueprints.validation.faults import quoted
-from clusterfit.check.slurm.allocation import Grant
+from clusterfit.check.rules.runtime.cache import CACHE_SHARED
 from clusterfit.check.slurm.containers import Container
-from clusterfit.check.slurm.rules import CACHE_NOT_BOUND, CACHE_SHARED
-from clusterfit.check.slurm.workers import Worker
+from clusterfit.check.slurm.rules import CACHE_NOT_BOUND
+from clusterfit.check.slurm.steps import SlurmStep
 from clusterfit.findings import Result, Unchecked
 from clusterfit.launch.caches import streaming_caches
 from clusterfit.launch.shell import Word
@@ -21,12 +21,12 @@ _NODE_NAMES = frozenset(
 ).union(("RANDOM", "mktemp"))
 
 
-def cache_faults(worker: Worker, grant: Grant, site: Site, stack: str) -> Iterator[Result]:
-    env = worker.command.env
+def cache_faults(step: SlurmStep, site: Site, stack: str) -> Iterator[Result]:
+    env, grant = step.command.env, step.grant
     miopen = [(name, env[name]) for name in _MIOPEN if name in env and env[name].raw]
-    for name, word in (*streaming_caches([worker.command]), *miopen):
+    for name, word in (*streaming_caches([step.command]), *miopen):
         setting = f"{name} is {quoted(word.text[:200])}"
-        bound = worker.container.host_path(word.raw) if worker.container else None
+        bound = step.container.host_path(word.raw) if step.container else None
         path = _at_home(bound or word.raw, site)
         if not path.startswith("/"):
             yield Unchecked(word.line, f"{setting}, and only the run can tell which disk that is")
@@ -36,8 +36,8 @@ def cache_faults(worker: Worker, grant: Grant, site: Site, stack: str) -> Iterat
         elif not any(is_within(path, folder) for folder in (site.local_scratch, *_TEMPORARY)):
             reason = f"{setting}, and {stack} does not say whether the nodes share that path"
             yield Unchecked(word.line, reason)
-        elif worker.container and bound is None:
-            yield from _unbound(word, setting, worker.container, site)
+        elif step.container and bound is None:
+            yield from _unbound(word, setting, step.container, site)
 
 
 def _at_home(path: str, site: Site) -> str:
@@ -64,8 +64,5 @@ def _unbound(word: Word, setting: str, container: Container, site: Site) -> Iter
         yield Unchecked(word.line, f"{setting}, and only the run can tell whether that is bound")
         return
     outcome = "is not on that disk" if container.writable else "cannot be written"
-    message = (
-        f"{setting}, which the container on line {container.command.line} does not bind, "
-        f"so the cache {outcome}"
-    )
+    message = f"{setting}, which the container does not bind, so the cache {outcome}"
     yield CACHE_NOT_BOUND.warning(word.line, message, f"add --bind {site.local_scratch}")

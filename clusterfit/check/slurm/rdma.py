@@ -4,15 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 
 from blueprints.validation.faults import listed, quoted
-from clusterfit.check.slurm.allocation import Grant
 from clusterfit.check.slurm.rules import RDMA_DEVICE_MISSING
-from clusterfit.check.slurm.workers import Worker
+from clusterfit.check.slurm.steps import SlurmStep
 from clusterfit.findings import Result, Unchecked
 from clusterfit.launch.shell import Word
 
 
-def rdma_faults(worker: Worker, grant: Grant, stack: str) -> Iterator[Result]:
-    env = worker.command.env
+def rdma_faults(step: SlurmStep, stack: str) -> Iterator[Result]:
+    env, grant = step.command.env, step.grant
     devices = grant.partition.rdma_devices if grant.partition else None
     unused = "NCCL_IB_DISABLE" in env and env["NCCL_IB_DISABLE"].integer != 0
     for name in ("NCCL_IB_HCA", "UCX_NET_DEVICES"):
@@ -24,7 +23,7 @@ def rdma_faults(worker: Worker, grant: Grant, stack: str) -> Iterator[Result]:
         elif devices is None:
             yield Unchecked(word.line, f"{name} is set, and {stack} gives no rdma_devices")
         elif name == "NCCL_IB_HCA":
-            certain = (grant.nodes or 1) > 1 and not worker.command.conditional
+            certain = (grant.nodes or 1) > 1 and not step.command.conditional
             yield from _nccl_faults(word, devices, certain)
         elif absent := [one for one in _ucx_devices(word.raw) if one not in devices]:
             fix = "name the devices that the nodes have" if devices else f"remove {name}"

@@ -6,11 +6,17 @@ from typing import NamedTuple
 from blueprints.catalog.slurm_time import UNLIMITED, time_limit
 from blueprints.resolved.site import Site, SitePartition
 from blueprints.validation.faults import choose_from, listed, quoted
+from clusterfit.check.rules.gang import GANG_TOO_LARGE
+from clusterfit.check.rules.placement import RESOURCE_TOO_LARGE
 from clusterfit.check.slurm import rules
+from clusterfit.check.slurm.constraints import constraint_faults
 from clusterfit.check.slurm.directives import is_placeholder
 from clusterfit.check.slurm.request import Request, unfilled
 from clusterfit.check.slurm.shares import GPU_OPTIONS, fewest_nodes, most_nodes, share
 from clusterfit.findings import Finding, Result, Unchecked
+
+# The model of GPUs whose Gres has no type.
+_ANY_MODEL = "gpu"
 
 
 class Verdict(NamedTuple):
@@ -31,7 +37,8 @@ def judge(request: Request, site: Site, stack: str) -> Verdict:
         reason = "Slurm chooses among several partitions, so what depends on the nodes is unchecked"
         results.append(Unchecked(request.line("partition"), reason))
     settled = len(candidates) == 1 or (len(fitting) == 1 and "partition" in request)
-    return Verdict(best.partition if settled else None, results + best.results)
+    known = settled and best.partition is not None and _has_known_nodes(best.partition)
+    return Verdict(best.partition if known else None, results + best.results)
 
 
 def _errors(verdict: Verdict) -> int:
@@ -67,13 +74,20 @@ def _candidates(
 
 
 def _shortfalls(request: Request, partition: SitePartition, stack: str) -> Iterator[Result]:
-    yield from _node_faults(request, partition, stack)
-    yield from _share_faults(request, partition)
-    yield from _model_faults(request, partition)
+    if _has_known_nodes(partition):
+        yield from _node_faults(request, partition, stack)
+        yield from _share_faults(request, partition)
+        yield from _model_faults(request, partition)
+    else:
+        reason = f"the nodes of partition {quoted(partition.name)} are not known"
+        yield Unchecked(request.line("partition"), reason)
     yield from _time_faults(request, partition, stack)
     if "constraint" in request:
-        reason = f"blueprints do not list the features that {request.spelt('constraint')} asks for"
-        yield Unchecked(request.line("constraint"), reason)
+        yield from constraint_faults(request, partition, stack)
+
+
+def _has_known_nodes(partition: SitePartition) -> bool:
+    return bool(partition.pool.allocatable)
 
 
 def _node_faults(request: Request, partition: SitePartition, stack: str) -> Iterator[Result]:
@@ -84,7 +98,7 @@ def _node_faults(request: Request, partition: SitePartition, stack: str) -> Iter
             f"{asked} needs {need.amount} nodes, and partition {quoted(partition.name)} has {have}"
         )
         fix = f"ask for at most {have}, or correct the partition's nodes in {stack}"
-        yield rules.GANG_TOO_LARGE.error(line, message, fix)
+        yield GANG_TOO_LARGE.error(line, message, fix)
     elif "nodes" in request.amounts and need.amount > request.amounts["nodes"].most:
         message = f"{asked} needs {need.amount} nodes, and the script has {request.spelt('nodes')}"
         yield rules.DIRECTIVE_INVALID.error(line, message, f"set --nodes={need.amount}")
@@ -106,21 +120,30 @@ def _share_faults(request: Request, partition: SitePartition) -> Iterator[Result
                 f"and the nodes of partition {quoted(partition.name)} have {have}"
             )
             fix = f"ask for at most {have} {unit} a node" if have else "use a partition with GPUs"
-            yield rules.RESOURCE_TOO_LARGE.error(request.line(*need.options), message, fix)
+            yield RESOURCE_TOO_LARGE.error(request.line(*need.options), message, fix)
 
 
 def _model_faults(request: Request, partition: SitePartition) -> Iterator[Result]:
     have = partition.pool.machine_type
+    models = have.split(",")
     for name in [name for name in GPU_OPTIONS if request[name] and partition.gpus]:
         model, line = request.amounts[name].model, request.line(name)
         message = (
             f"{request.spelt(name)} names the GPU model {quoted(model[:80])}, "
             f"and partition {quoted(partition.name)} has {quoted(have)}"
         )
-        if model.lower() not in have.lower() and have.lower() not in model.lower():
-            yield rules.RESOURCE_TOO_LARGE.error(line, message, f"write {have}, or name no model")
-        elif model not in ("", have):
+        if not model or model in models:
+            continue
+        alike = any(model.lower() in one.lower() or one.lower() in model.lower() for one in models)
+        if have == _ANY_MODEL:
+            yield Unchecked(
+                line, f"the GPU model of {quoted(partition.name)} is not known"
+            )
+        elif alike:
             yield Unchecked(line, f"{message}, which Slurm may spell that way")
+        else:
+            fix = f"write {' or '.join(models)}, or name no model"
+            yield RESOURCE_TOO_LARGE.error(line, message, fix)
 
 
 def _time_faults(request: Request, partition: SitePartition, stack: str) -> Iterator[Result]:

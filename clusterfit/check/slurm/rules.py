@@ -1,4 +1,4 @@
-"""The faults that are looked for in sbatch scripts."""
+"""The faults that only sbatch scripts can have."""
 
 from clusterfit.findings import Rule
 
@@ -23,17 +23,10 @@ PARTITION_MISSING = Rule(
     "Name one of the site's partitions, or add this one to the blueprint.",
     _SBATCH,
 )
-GANG_TOO_LARGE = Rule(
-    "gang-too-large",
-    "An sbatch script needs more nodes than its partition has, or an `srun` more than its job has.",
-    "Ask for fewer nodes, or use a larger partition.",
-    _SBATCH,
-)
-RESOURCE_TOO_LARGE = Rule(
-    "resource-too-large",
-    "An sbatch script asks for more GPUs, CPUs or memory than its partition's nodes have, or for "
-    "another model of GPU.",
-    "Ask for no more than a node has, or spread the job over more nodes.",
+CONSTRAINT_UNMATCHED = Rule(
+    "constraint-unmatched",
+    "`--constraint` asks for features that no node of the partition has, so sbatch refuses it.",
+    "Ask for features that the partition has, or use another partition.",
     _SBATCH,
 )
 TIME_TOO_LONG = Rule(
@@ -43,29 +36,10 @@ TIME_TOO_LONG = Rule(
     "Ask for the partition's limit or less, and resume from a checkpoint.",
     _SBATCH,
 )
-WORLD_SIZE = Rule(
-    "world-size",
-    "In an sbatch script, torchrun's nodes, processes or node rank disagree with the allocation.",
-    "Start one torchrun on each node with srun, with one process for each GPU.",
-    "https://docs.pytorch.org/docs/stable/elastic/run.html",
-)
-COORDINATOR_ADDRESS = Rule(
-    "coordinator-address",
-    "torchrun runs on several nodes with no rendezvous address, or with one that points each node "
-    "at itself.",
-    "Give every node the name of the job's first node.",
-    "https://docs.pytorch.org/docs/stable/elastic/run.html",
-)
 THREADS_OVERSUBSCRIBED = Rule(
     "threads-oversubscribed",
     "In an sbatch script, a node's ranks times their threads are more than the job's CPUs there.",
     "Set `OMP_NUM_THREADS` to the CPUs divided by the ranks.",
-    _STREAMING_868,
-)
-CACHE_SHARED = Rule(
-    "cache-shared",
-    "In an sbatch script, a streaming or MIOpen cache is on a path that all nodes share.",
-    "Put it under the site's `local_scratch`, in a folder named after the job.",
     _STREAMING_868,
 )
 CACHE_NOT_BOUND = Rule(
@@ -93,13 +67,9 @@ RULES = (
     DIRECTIVE_INVALID,
     DIRECTIVE_IGNORED,
     PARTITION_MISSING,
-    GANG_TOO_LARGE,
-    RESOURCE_TOO_LARGE,
+    CONSTRAINT_UNMATCHED,
     TIME_TOO_LONG,
-    WORLD_SIZE,
-    COORDINATOR_ADDRESS,
     THREADS_OVERSUBSCRIBED,
-    CACHE_SHARED,
     CACHE_NOT_BOUND,
     RDMA_DEVICE_MISSING,
     REMOVAL_UNGUARDED,

@@ -1,72 +1,84 @@
 """Reads a script's directives and then its commands, and applies every rule."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
 
 from blueprints.resolved.site import Site
-from blueprints.validation.faults import quoted
+from clusterfit.check.context import Context
+from clusterfit.check.rules.runtime.launch_rules import check_launch, finished
+from clusterfit.check.rules.runtime.world_size import WORLD_SIZE
+from clusterfit.check.slurm import tasks
 from clusterfit.check.slurm.allocation import Grant, grant
 from clusterfit.check.slurm.caches import cache_faults
 from clusterfit.check.slurm.directives import read_directives
-from clusterfit.check.slurm.launch import step_faults, thread_faults, torchrun_faults
 from clusterfit.check.slurm.rdma import rdma_faults
 from clusterfit.check.slurm.removals import removal_faults
 from clusterfit.check.slurm.request import Request
 from clusterfit.check.slurm.resources import judge
-from clusterfit.check.slurm.workers import Worker, find_workers
+from clusterfit.check.slurm.steps import SlurmStep, read_steps
 from clusterfit.findings import Result, Unchecked
-from clusterfit.launch.shell import Command, Word, read_script
+from clusterfit.launch.files import Files
+from clusterfit.launch.programs import Launch
+from clusterfit.launch.shell import read_script
+from clusterfit.launch.shell.wrappers import is_shell_script
+from clusterfit.launch.templates import script_word
 
-_OTHER_LANGUAGE = re.compile(r"#!(?!.*\b(?:ba|da|k|z)?sh\b).*")
-# Scripts that are passed around have blanks such as <user>, which the shell takes for redirections.
-_BLANK = re.compile(r"(?<!<)<([A-Za-z][-\w]{0,60})>", re.ASCII)
-
-
-def check_script(text: str, site: Site, stack: str) -> list[Result]:
-    """Everything found, in the order of the lines. `stack` names the blueprint in repairs."""
-    return sorted(dict.fromkeys(_results(text, site, stack)), key=lambda result: result.line)
+# What nearly every site has. It stands in where a script is checked with no site.
+_USUAL_SITE = Site("", (), shared_paths=("/home",), local_scratch="/tmp", jobs=())
 
 
-def _results(text: str, site: Site, stack: str) -> Iterator[Result]:
-    components, faults = read_directives(text)
-    yield from faults
+def check_script(
+    text: str,
+    site: Site | None,
+    stack: str,
+    *,
+    scripts: Mapping[str, str] = MappingProxyType({}),
+    jaxlib: str | None = None,
+) -> list[Result]:
+    """Everything found, in the order of the lines. `stack` names the blueprint in repairs.
+
+    With no site, only the rules that need none are applied.
+    """
+    granted, results = _allocation(text, site, stack)
+    if not is_shell_script(text):
+        reason = "the script is not for sh or bash, so only its directives are checked"
+        return sorted([*results, Unchecked(1, reason)], key=lambda result: result.line)
+    files = Files(scripts)
+    script = read_script(script_word(text), granted.environment(), find_file=files.given)
+    launch, steps = read_steps(script, granted, files.given)
+    # Ranks on Slurm have always been reported as world-size, and rule ids do not change.
+    results += check_launch(launch, steps, jaxlib, rank_rule=WORLD_SIZE)
+    results += _step_results(launch, steps, site, stack)
+    results += removal_faults(script, "\n".join([text, *scripts.values()]), site or _USUAL_SITE)
+    return sorted(finished(results, [launch], files), key=lambda result: result.line)
+
+
+def lint_script(text: str, context: Context) -> list[Result]:
+    if "\n#SBATCH" not in text:
+        return []
+    return check_script(text, None, "", scripts=context.scripts, jaxlib=context.jaxlib)
+
+
+def _allocation(text: str, site: Site | None, stack: str) -> tuple[Grant, list[Result]]:
+    components, results = read_directives(text)
     grants = []
     for request in map(Request, components):
-        yield from request.faults()
-        partition, shortfalls = judge(request, site, stack)
-        yield from shortfalls
+        results += request.faults()
+        partition, shortfalls = judge(request, site, stack) if site else (None, [])
+        results += shortfalls
         grants.append(grant(request, partition))
-    if _OTHER_LANGUAGE.match(text):
-        yield Unchecked(1, "the script is not for sh or bash, so only its directives are checked")
-        return
     # Which component of a heterogeneous job runs a command is not followed.
-    granted = Grant(Request(()), None) if grants[1:] else grants[0]
-    yield from _command_results(text, granted, site, stack)
+    return Grant(Request(()), None) if grants[1:] else grants[0], results
 
 
-def _command_results(text: str, granted: Grant, site: Site, stack: str) -> Iterator[Result]:
-    script = read_script(_BLANK.sub(_as_variable, text), granted.environment())
-    workers = find_workers(script.commands, granted)
-    if line := script.unread_line:
-        yield Unchecked(line, "the script could not be followed past this line")
-        rest = Command((Word.unknown("", line),), script.variables)
-        workers = find_workers((*script.commands, rest), granted)
-    for worker in workers:
-        yield from _unread_scripts(worker)
-        yield from step_faults(worker, granted)
-        yield from torchrun_faults(worker, granted, alone=len(workers) == 1)
-        yield from thread_faults(worker, granted)
-        yield from cache_faults(worker, granted, site, stack)
-        yield from rdma_faults(worker, granted, stack)
-    yield from removal_faults(script, text, site)
-
-
-def _as_variable(blank: re.Match[str]) -> str:
-    return "${" + blank[1].replace("-", "_") + "}"
-
-
-def _unread_scripts(worker: Worker) -> Iterator[Result]:
-    if worker.step.by == "srun" and not worker.torchrun:
-        for word in worker.command.words:
-            if word.raw.endswith(".sh") and not word.raw.startswith("-"):
-                yield Unchecked(word.line, f"what {quoted(word.text[:200])} starts is not read")
+def _step_results(
+    launch: Launch, steps: list[SlurmStep], site: Site | None, stack: str
+) -> Iterator[Result]:
+    yield from tasks.unread_launch(launch, steps)
+    for step in steps:
+        yield from tasks.task_faults(step)
+        yield from tasks.jax_device_faults(step)
+        yield from tasks.thread_faults(step)
+        yield from cache_faults(step, site or _USUAL_SITE, stack or "the script")
+        if site:
+            yield from rdma_faults(step, stack)

@@ -1,5 +1,6 @@
 """What a request takes of each node, and how many nodes it gets."""
 
+import math
 from bisect import bisect_left
 from typing import NamedTuple
 
@@ -34,7 +35,7 @@ class Share(NamedTuple):
 
 
 def spread(total: int, over: int) -> int:
-    return -(-total // over)
+    return math.ceil(total / over)
 
 
 def whole_nodes(request: Request) -> bool:

@@ -1,6 +1,7 @@
 """What reading a script yields."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 from clusterfit.launch.shell.words import Word
@@ -35,6 +36,13 @@ class Command(NamedTuple):
     def program(self) -> str:
         return self.words[0].basename
 
+    def lineage(self) -> Iterator["Command"]:
+        """This command, and those that started its shell, nearest first."""
+        command: Command | None = self
+        while command:
+            yield command
+            command = command.parent
+
     def find(self, *names: str) -> int | None:
         """The position of the first word that names one of these programs, in any folder."""
         for position, word in enumerate(self.words):
@@ -55,13 +63,34 @@ class Command(NamedTuple):
         return found
 
 
+class Mistake(NamedTuple):
+    """Something that the shell refuses. It is `fatal` if it surely ends the run."""
+
+    line: int
+    cause: str
+    fix: str
+    fatal: bool
+
+
 class Script(NamedTuple):
     """`commands` is in running order, and includes those of substitutions and inner shells.
 
-    `variables` holds the outermost shell's at the end, exported or not. `unread_line` is where
-    reading first had to give up, on bad syntax or on a script too intricate to follow.
+    `variables` holds the outermost shell's at the end, and `exported` those that programs get.
+    `unread_line` is where reading first had to give up on a script that may be right. `missing`
+    has the paths of the scripts that are run or sourced, and are not in sight.
     """
 
     commands: tuple[Command, ...]
     variables: Mapping[str, Word]
     unread_line: int | None = None
+    mistakes: tuple[Mistake, ...] = ()
+    missing: tuple[Word, ...] = ()
+    exported: Mapping[str, Word] = MappingProxyType({})
+
+
+# Gives the text of the file at a path, if it is in sight.
+FindFile = Callable[[Word], Word | None]
+
+
+def no_files(path: Word) -> None:
+    return None

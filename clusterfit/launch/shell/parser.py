@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from contextlib import contextmanager
+from typing import NamedTuple, NoReturn
 
 from clusterfit.launch.shell.scanner import Scanner
 from clusterfit.launch.shell.syntax import (
@@ -15,6 +16,7 @@ from clusterfit.launch.shell.syntax import (
     Node,
     Simple,
     Token,
+    Unreadable,
 )
 
 _BLANKS = re.compile(r"(?:[ \t]+|\\\n)*+(?:#[^\n]*)?")
@@ -34,6 +36,7 @@ _FUNCTION = re.compile(r"([A-Za-z_][\w:.-]{0,99})[ \t]*\([ \t]*\)")
 _EMPTY_PARENTHESES = re.compile(r"[ \t]*\([ \t]*\)")
 _TEST_OPERATOR = re.compile(r"[&|<>()]+")
 _REST_OF_LINE = re.compile(r"[^\n]*\n?")
+_OPERATOR = re.compile(r"&&|\|\||;;|[|&;)]")
 
 
 class _Awaited(NamedTuple):
@@ -52,16 +55,35 @@ class Parser(Scanner):
         while (node := self._statement()) is not None:
             yield node
         if self.at < len(self.text):
-            self.fail()
+            self._unexpected()
 
     def commands_until_parenthesis(self) -> list[Node]:
+        start = self.at
         body = self._list()
+        if self.at == len(self.text):
+            self.at = start
+            self.unclosed("parenthesis")
         if not self.take(")"):
-            self.fail()
+            self._unexpected()
         return body
 
     def commands_in(self, text: str, line: int) -> list[Node]:
-        return list(Parser(text, line, self.last_line, self.depth).statements())
+        with _parsed_when_run():
+            return list(Parser(text, line, self.last_line, self.depth).statements())
+
+    def _unexpected(self, awaited: str = "a command") -> NoReturn:
+        """Stop at something that cannot come here."""
+        keyword = self._keyword()
+        if self.at == len(self.text):
+            self.at = len(self.text.rstrip())
+            self.fail(f"the script ends where {awaited} is expected", f"add {awaited}")
+        if keyword in _CLOSERS:
+            fix = "check the lines above for a missing or spare keyword or semicolon"
+            self.fail(f'"{keyword}" comes where {awaited} is expected', fix)
+        if operator := _OPERATOR.match(self.text, self.at):
+            fix = "remove it or, if it continues the line above, end that line with a backslash"
+            self.fail(f'"{operator[0]}" comes where {awaited} is expected', fix)
+        self.fail()
 
     def _list(self) -> list[Node]:
         return list(iter(self._statement, None))
@@ -99,8 +121,8 @@ class Parser(Scanner):
         self.descend()
         node = self._compound()
         rest = self._simple()
-        if node is None and not rest.tokens and rest.output is None:
-            self.fail()
+        if node is None and not (rest.tokens or rest.output or rest.stdin or self._awaited):
+            self._unexpected()
         if node is not None and rest.tokens:
             self.fail()
         self.depth -= 1
@@ -109,7 +131,7 @@ class Parser(Scanner):
     def _compound(self) -> Node | None:
         keyword = self._keyword()
         if keyword in _CLOSERS:
-            self.fail()
+            self._unexpected()
         if keyword in _COMPOUNDS and self.take(keyword):
             return _COMPOUNDS[keyword](self)
         if self.take("(("):
@@ -142,8 +164,16 @@ class Parser(Scanner):
             elif token := self.token():
                 is_array = token.source.endswith("=") and self.take("(")
                 tokens.append(token._replace(items=self._items()) if is_array else token)
+            elif tokens and self.text.startswith("(", self.at):
+                self._stray_parenthesis(tokens)
             else:
                 return Simple(tokens, stdin, output)
+
+    def _stray_parenthesis(self, tokens: list[Token]) -> NoReturn:
+        # It may start an extended pattern, or follow the name of a function.
+        if len(tokens) == 1 or self.text[self.at - 1] in "?*+@!":
+            self.fail()
+        self.fail('"(" comes among the arguments of a command', "put the argument in quotes")
 
     def _items(self) -> tuple[Token, ...]:
         items: list[Token] = []
@@ -237,7 +267,7 @@ class Parser(Scanner):
 
     def _expect(self, keyword: str) -> None:
         if not self._take_keyword(keyword):
-            self.fail()
+            self._unexpected(f'"{keyword}"')
 
     def _list_until(self, keyword: str) -> list[Node]:
         body = self._list()
@@ -267,7 +297,17 @@ class Parser(Scanner):
         body = "".join(rows)
         if delimiter != awaited.delimiter.source:
             return Token((Literal(body, True),), line, body)
-        return Token(Parser(body, line, self.last_line, self.depth).document(), line, body)
+        with _parsed_when_run():
+            return Token(Parser(body, line, self.last_line, self.depth).document(), line, body)
+
+
+@contextmanager
+def _parsed_when_run() -> Iterator[None]:
+    """The shell carries on after bad syntax in backquotes or in a here-document."""
+    try:
+        yield
+    except Unreadable as fault:
+        raise Unreadable(fault.line) from None
 
 
 _COMPOUNDS = {

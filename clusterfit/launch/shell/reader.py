@@ -1,9 +1,10 @@
 """Walks a parsed script in running order, following its variables and noting its commands."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 
-from clusterfit.launch.shell.commands import Command, Script
+from clusterfit.launch.shell.commands import Command, FindFile, Mistake, Script
 from clusterfit.launch.shell.expansion import Expander
 from clusterfit.launch.shell.parser import Parser
 from clusterfit.launch.shell.scope import Scope, merge
@@ -20,7 +21,13 @@ from clusterfit.launch.shell.syntax import (
     Unreadable,
 )
 from clusterfit.launch.shell.words import Word, gap
-from clusterfit.launch.shell.wrappers import shell_arguments, unwrap
+from clusterfit.launch.shell.wrappers import (
+    is_shell_script,
+    quoted_command,
+    script_position,
+    shell_arguments,
+    unwrap,
+)
 
 # In characters handled, roughly. A script of 2,000 ordinary lines needs about a tenth.
 MAX_WORK = 4_000_000
@@ -30,13 +37,21 @@ _ASSIGNMENT = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)(\[[^\]]*\])?(\+?)=")
 _DECLARERS = frozenset(("export", "declare", "typeset", "local", "readonly"))
 _READERS = frozenset(("read", "mapfile", "readarray", "getopts"))
 _TESTS = frozenset(("[", "test", "grep", "command", "which", "type", "false"))
+# With these, a script may use syntax that the parser does not know.
+_OTHER_GRAMMAR = re.compile(r"\b(?:coproc|extglob|expand_aliases|zsh|ksh)\b|\{%")
+_CONTINUATION_FIX = "end the line above with a backslash, with no blank or comment after it"
 
 
 class Record:
     """What a shell and its inner shells share."""
 
-    def __init__(self) -> None:
+    def __init__(self, find_file: FindFile) -> None:
+        self.find_file = find_file
         self.commands: list[Command] = []
+        self.mistakes: list[Mistake] = []
+        self.missing: list[Word] = []
+        # The first lines of the files that are being read.
+        self.open_files: set[int] = set()
         self.written: dict[str, Word] = {}
         self.unread_line: int | None = None
         self.work = 0
@@ -58,17 +73,27 @@ class Shell(Expander):
         self.functions: dict[str, Node] = {}
         self.called: set[str] = set()
         self.locals: set[str] = set()
+        # Whether `exec` has handed the process to a program.
+        self.replaced = False
 
     @classmethod
-    def outermost(cls, env: Mapping[str, Word], open_env: bool) -> "Shell":
-        return cls(Record(), Scope(env, env, {}, open_env))
+    def outermost(cls, env: Mapping[str, Word], open_env: bool, find_file: FindFile) -> "Shell":
+        return cls(Record(find_file), Scope(env, env, {}, open_env))
 
     def script(self) -> Script:
-        return Script(tuple(self.record.commands), self.scope.variables, self.record.unread_line)
+        record = self.record
+        return Script(
+            tuple(record.commands),
+            self.scope.variables,
+            record.unread_line,
+            tuple(dict.fromkeys([*record.mistakes, *_stray_options(record.commands)])),
+            tuple(record.missing),
+            self.scope.exported,
+        )
 
     def read(self, script: Word) -> None:
         """Read a whole script, and then the functions that only a trap could call."""
-        nesting = self.record.nesting
+        nesting, conditional = self.record.nesting, self.conditional
         try:
             self._evaluate(script)
             scope, self.conditional = self.scope, True
@@ -76,8 +101,19 @@ class Shell(Expander):
                 self._call(name, None)
             self.scope = scope
         except Unreadable as fault:
-            self.record.unread_line = self.record.unread_line or fault.line
             self.record.nesting = nesting
+            if not fault.cause or self._has_ended():
+                self.record.unread_line = self.record.unread_line or fault.line
+            else:
+                mistake = Mistake(fault.line, fault.cause, fault.fix, fatal=not conditional)
+                self.record.mistakes.append(mistake)
+
+    def _has_ended(self) -> bool:
+        """Whether the shell may never come to the rest of its script."""
+        own = (command for command in self.record.commands if command.parent is self.parent)
+        return self.replaced or any(
+            command.program == "exit" and not command.conditional for command in own
+        )
 
     def spend(self, work: int, line: int) -> None:
         self.record.work += work
@@ -100,8 +136,48 @@ class Shell(Expander):
         last_line = script.line + script.source.count("\n")
         self.record.last_line = self.record.last_line or last_line
         last_line = min(last_line, self.record.last_line)
-        for node in Parser(script.raw, script.line, last_line).statements():
-            self._run(node)
+        try:
+            for node in Parser(script.raw, script.line, last_line).statements():
+                self._run(node)
+        except Unreadable as fault:
+            if _OTHER_GRAMMAR.search(script.raw):
+                raise Unreadable(fault.line) from None
+            raise
+
+    def _read_file(self, path: Word, read: Callable[[Word], None]) -> bool:
+        """Read the script at `path`, and say whether it is in sight."""
+        record = self.record
+        script = record.written.get(path.basename) or record.find_file(path)
+        if script is None or not is_shell_script(script.raw):
+            record.missing.append(path)
+            return False
+        if script.line not in record.open_files:
+            last_line, record.last_line = record.last_line, None
+            record.open_files.add(script.line)
+            try:
+                read(script)
+            finally:
+                record.last_line = last_line
+                record.open_files.remove(script.line)
+        return True
+
+    def _source(self, words: Sequence[Word]) -> None:
+        if words and words[0].raw.endswith(("/activate", "/conda.sh")):
+            return
+        if not words or not self._read_file(words[0], self._include):
+            self.scope = self.scope._replace(open_env=True)
+
+    def _include(self, script: Word) -> None:
+        """Run text in this shell, which carries on if the text has bad syntax."""
+        nesting = self.record.nesting
+        try:
+            self._evaluate(script)
+        except Unreadable as fault:
+            if not fault.cause:
+                raise
+            self.record.nesting = nesting
+            self.record.mistakes.append(Mistake(fault.line, fault.cause, fault.fix, fatal=False))
+            self.scope = self.scope._replace(open_env=True)
 
     def _run(self, node: Node) -> None:
         self.record.nesting += 1
@@ -209,6 +285,7 @@ class Shell(Expander):
         if words[0].raw in self.functions:
             self._call(words[0].raw, words[1:])
         elif not self._builtin(words):
+            self.replaced |= words[0].raw == "exec" and len(words) > 1
             self.start(words, self.scope.exported, stdin)
         if count and words[0].raw not in _READERS:
             self.scope = before
@@ -287,10 +364,11 @@ class Shell(Expander):
         elif program in _READERS or (program == "printf" and arguments[:1] == ["-v"]):
             self._forget(arguments, line)
         elif program == "eval" and arguments and words[1].prefix:
-            self._evaluate(words[1].holding(" ".join(arguments)))
-        elif program in ("source", ".", "eval"):
-            harmless = bool(arguments) and arguments[0].endswith(("/activate", "/conda.sh"))
-            self.scope = self.scope._replace(open_env=self.scope.open_env or not harmless)
+            self._include(words[1].holding(" ".join(arguments)))
+        elif program == "eval":
+            self.scope = self.scope._replace(open_env=True)
+        elif program in ("source", "."):
+            self._source(words[1:])
         else:
             return program in ("test", "[", ":")
         return True
@@ -316,15 +394,35 @@ class Shell(Expander):
             tuple(words), env, self.conditional, scope.open_env, scope.nounset, self.parent, stdin
         )
         self.record.commands.append(command)
-        letters, rest = shell_arguments(words) or ("", words)
-        arguments = rest[1:]
+        shell = shell_arguments(words)
+        letters, rest = shell or ("", ())
+
+        def inner(arguments: Sequence[Word]) -> Shell:
+            own = Scope(env, env, {"@": tuple(arguments)}, scope.open_env, nounset="u" in letters)
+            return Shell(self.record, own, command)
+
         if "c" in letters and rest:
-            script, arguments = rest[0], rest[2:]
-        elif not rest and stdin:
-            script = stdin
-        elif rest and rest[0].basename in self.record.written:
-            script = self.record.written[rest[0].basename]
-        else:
-            return
-        inner = Scope(env, env, {"@": tuple(arguments)}, scope.open_env, nounset="u" in letters)
-        Shell(self.record, inner, command).read(script)
+            inner(rest[2:]).read(rest[0])
+        elif rest:
+            self._read_file(rest[0], inner(rest[1:]).read)
+        elif shell and stdin:
+            inner(()).read(stdin)
+        elif script := quoted_command(words):
+            inner(()).read(script)
+        elif (position := script_position(words, self.record.find_file)) is not None:
+            self._read_file(words[position], inner(words[position + 1 :]).read)
+
+
+def _stray_options(commands: list[Command]) -> list[Mistake]:
+    """Options that a missing backslash has made into commands of their own."""
+    cause = "the shell takes this line's first option for the name of a program"
+    return [
+        Mistake(
+            command.line,
+            cause,
+            _CONTINUATION_FIX,
+            command is commands[-1] and not command.conditional,
+        )
+        for previous, command in pairwise(commands)
+        if command.words[0].source.startswith("--") and command.line > previous.line
+    ]

@@ -59,8 +59,11 @@ class Scanner(ABC):
     def line(self) -> int:
         return min(self.first_line + bisect_left(self._breaks, self.at), self.last_line)
 
-    def fail(self) -> NoReturn:
-        raise Unreadable(self.line)
+    def fail(self, cause: str = "", fix: str = "") -> NoReturn:
+        raise Unreadable(self.line, cause, fix)
+
+    def unclosed(self, opening: str) -> NoReturn:
+        self.fail(f"a {opening} is never closed", "close it, on this line or an earlier one")
 
     def descend(self) -> None:
         self.depth += 1
@@ -120,7 +123,8 @@ class Scanner(ABC):
             elif special == "\\":
                 parts += self._escape(quoted, "$`\\" if plain is _IN_DOCUMENT else '$`\\"')
             elif special == "'":
-                parts.append(Literal((self.match(_SINGLE_QUOTED) or self.fail())[1], True))
+                found = self.match(_SINGLE_QUOTED) or self.unclosed("single quote")
+                parts.append(Literal(found[1], True))
             elif special == "`":
                 parts.append(self._backquoted(quoted))
             elif special == '"' and plain is not _IN_QUOTES:
@@ -143,12 +147,13 @@ class Scanner(ABC):
         parts = self._parts(_IN_QUOTES, quoted=True)
         if not self.take('"'):
             self.at = start
-            self.fail()
+            self.unclosed("double quote")
         return parts or (Literal("", True),)
 
     def _backquoted(self, quoted: bool) -> Substitution:
         line = self.line
-        text = re.sub(r"\\([$`\\])", r"\1", (self.match(_BACKQUOTED) or self.fail())[1])
+        found = self.match(_BACKQUOTED) or self.unclosed("backquote")
+        text = re.sub(r"\\([$`\\])", r"\1", found[1])
         return Substitution(self.commands_in(text, line), quoted)
 
     def _dollar(self, quoted: bool) -> Part:
@@ -169,10 +174,12 @@ class Scanner(ABC):
         return Literal("$", quoted)
 
     def _braced(self, quoted: bool) -> Parameter:
+        start = self.at
         sign, name, subscript, operator = (self.match(_BRACED) or self.fail()).groups()
         argument = self._parts(_IN_QUOTED_BRACES if quoted else _IN_BRACES, quoted=quoted)
         if not self.take("}"):
-            self.fail()
+            self.at = start
+            self.unclosed('"${"')
         if sign:
             operator = "length" if sign == "#" else "indirect"
         return Parameter(

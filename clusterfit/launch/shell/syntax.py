@@ -4,10 +4,13 @@ from typing import NamedTuple
 
 
 class Unreadable(Exception):
-    """Bad syntax, or more nesting or work than any real script needs."""
+    """Bad syntax, or more nesting or work than any real script needs.
 
-    def __init__(self, line: int) -> None:
-        self.line = line
+    `cause` and `fix` are given only where the shell surely refuses the script too.
+    """
+
+    def __init__(self, line: int, cause: str = "", fix: str = "") -> None:
+        self.line, self.cause, self.fix = line, cause, fix
 
 
 class Literal(NamedTuple):

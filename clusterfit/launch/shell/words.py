@@ -87,6 +87,10 @@ class Word(NamedTuple):
         """The gaps that an inner `bash -c` fills, so that each of its copies has its own value."""
         return tuple(name for origin, name in GAP.findall(self.raw) if origin.isupper())
 
+    def line_at(self, offset: int) -> int:
+        """The line of a position in `raw`, for a word of several lines."""
+        return self.line + min(self.raw.count("\n", 0, offset), self.source.count("\n"))
+
     def holding(self, raw: str) -> "Word":
         """Another value at the same place, such as a part of this one."""
         return Word(raw, self.line, self.source, self.uses)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from clusterfit.launch.shell.commands import FindFile
 from clusterfit.launch.shell.words import Word
 
 SHELLS = ("bash", "sh", "dash", "zsh", "ash")
@@ -10,6 +11,14 @@ SHELLS = ("bash", "sh", "dash", "zsh", "ash")
 PASSIVE = frozenset(
     ("echo", "printf", "cat", "grep", "sed", "which", "type", "hash", "trap", "pgrep", "pkill"),
 ).union(("ls", "ln", "cp", "mv", "rm", "mkdir", "chmod", "touch", "pip", "pip3", "apt", "apt-get"))
+# They start the program that is named among their arguments.
+STARTERS = frozenset(
+    ("srun", "mpirun", "mpiexec", "apptainer", "singularity", "docker", "enroot", "sudo", "time"),
+).union(
+    ("timeout", "nohup", "nice", "stdbuf", "setsid", "numactl", "taskset", "tini", "dumb-init"),
+    ("neuron_parallel_compile", "nsys", "conda", "micromamba", "uv", "poetry", "pixi"),
+)
+_INTERPRETER = re.compile(r"#!(?!.*\b(?:ba|da|k|z|a)?sh\b)")
 _PASSES_VARIABLES = {
     "mpirun": ("-x",),
     "mpiexec": ("-x",),
@@ -53,6 +62,36 @@ def _passed(words: Sequence[Word], options: tuple[str, ...]) -> dict[str, Word]:
     word = words[0].holding(text) if equals else words[-1]
     settings = _NEXT_SETTING.split(word.raw) if option.startswith("--") else [word.raw]
     return {found[1]: word.holding(found[2]) for found in map(_SETTING.match, settings) if found}
+
+
+def is_shell_script(text: str) -> bool:
+    return not _INTERPRETER.match(text)
+
+
+def is_python(word: Word) -> bool:
+    return word.basename.startswith("python") or word.raw.endswith(".py")
+
+
+def quoted_command(words: Sequence[Word]) -> Word | None:
+    """The command line that a wrapper is given as one word."""
+    if words[0].basename == "neuron_parallel_compile" and " " in words[-1].raw and len(words) == 2:
+        return words[1]
+    return None
+
+
+def script_position(words: Sequence[Word], find_file: FindFile) -> int | None:
+    """Where the words name a shell script that is run as a program."""
+    if words[0].basename not in STARTERS:
+        text = find_file(words[0]) if "/" in words[0].raw else None
+        is_script = text is not None and text.raw.startswith("#!") and is_shell_script(text.raw)
+        return 0 if is_script or words[0].raw.endswith(".sh") else None
+    for position, word in enumerate(words[1:], 1):
+        if is_python(word):
+            break
+        is_value = word.raw[:1] == "-" or words[position - 1].raw.endswith(("prolog", "epilog"))
+        if word.raw.endswith(".sh") and not is_value:
+            return position
+    return None
 
 
 def shell_arguments(words: Sequence[Word]) -> tuple[str, Sequence[Word]] | None:

@@ -165,7 +165,8 @@ def test_a_command_line_is_not_expanded():
 )
 def test_commands_before_bad_syntax_are_kept(bad):
     script = read_script(f"run\n{bad}")
-    assert ([command.program for command in script.commands], script.unread_line) == (["run"], 2)
+    assert [command.program for command in script.commands] == ["run"]
+    assert (script.unread_line or script.mistakes[0].line) == 2
 
 
 @pytest.mark.parametrize(

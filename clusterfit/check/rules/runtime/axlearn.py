@@ -1,34 +1,33 @@
 """AXLearn's trainer: the names of its configs, and the variables that it overwrites."""
 
+import re
 from collections.abc import Iterator
 
 from blueprints.catalog.axlearn import FUJI_MODULE, fuji_config_fault
 from blueprints.validation.faults import quoted
-from clusterfit.check.context import Context
 from clusterfit.findings import Result, Rule, Unchecked
-from clusterfit.kubernetes.workload import VertexJob, Workload
-from clusterfit.launch.processes import launches
-from clusterfit.launch.rendezvous import is_axlearn, is_spelt_out
+from clusterfit.launch.launchers.jax import is_axlearn, is_spelt_out
+from clusterfit.launch.programs import Launch
 from clusterfit.launch.shell import Command
 
 _MODULE = ("--module", "--config_module", "-module")
+_VERSION = re.compile(r"[-_]v[0-9]")
 _REQUIRED = (_MODULE, ("--config",), ("--trainer_dir",), ("--jax_backend",))
 
 
-def _check(job: Workload | VertexJob, context: Context) -> Iterator[Result]:
-    for launch in launches(job):
-        for command in filter(is_axlearn, launch.programs):
-            yield from _config(command)
-            missing = ", ".join(names[0] for names in _REQUIRED if not command.option(*names))
-            if missing and is_spelt_out(command):
-                message = f"AXLearn's trainer is given no {missing}"
-                yield AXLEARN_CONFIG.warning(command.line, message, f"pass {missing}")
-            if "TPU_TYPE" in command.env and (word := command.env.get("LIBTPU_INIT_ARGS")):
-                yield AXLEARN_CONFIG.warning(
-                    word.line,
-                    "AXLearn overwrites LIBTPU_INIT_ARGS when TPU_TYPE names a TPU",
-                    "move the options to XLA_OPTIONS_OVERRIDE, as name=value,name=value",
-                )
+def check(launch: Launch) -> Iterator[Result]:
+    for command in filter(is_axlearn, launch.programs):
+        yield from _config(command)
+        missing = ", ".join(names[0] for names in _REQUIRED if not command.option(*names))
+        if missing and is_spelt_out(command):
+            message = f"AXLearn's trainer is given no {missing}"
+            yield AXLEARN_CONFIG.warning(command.line, message, f"pass {missing}")
+        if "TPU_TYPE" in command.env and (word := command.env.get("LIBTPU_INIT_ARGS")):
+            yield AXLEARN_CONFIG.warning(
+                word.line,
+                "AXLearn overwrites LIBTPU_INIT_ARGS when TPU_TYPE names a TPU",
+                "move the options to XLA_OPTIONS_OVERRIDE, as name=value,name=value",
+            )
 
 
 def _config(command: Command) -> Iterator[Result]:
@@ -42,6 +41,14 @@ def _config(command: Command) -> Iterator[Result]:
         if module.raw.removeprefix("axlearn.experiments.") == FUJI_MODULE:
             message = f"{FUJI_MODULE} has no config {name}: {fault[0]}"
             yield AXLEARN_CONFIG.warning(config.line, message, f"pass --config={fault[1]}")
+        elif not _VERSION.search(config.raw):
+            yield AXLEARN_CONFIG.warning(
+                config.line,
+                f"the config {name} has no version, as Fuji's have had since April 2024; if "
+                f'{module.text[:200]} builds on an old name, AXLearn says "Did not find config"',
+                f"have the module build on a name such as {fault[1]}, and give its own config the "
+                "version too",
+            )
         else:
             reason = f"the config {name} comes from {module.text}, whose names are not known"
             yield Unchecked(config.line, reason)
@@ -53,6 +60,4 @@ AXLEARN_CONFIG = Rule(
     "is given TPU options that it overwrites. Forks and old releases differ, so this only warns.",
     "Use a name with a version, such as fuji-7B-v1.",
     "https://github.com/apple/axlearn/issues/463",
-    check=_check,
-    check_vertex=_check,
 )

@@ -10,9 +10,8 @@ from blueprints.validation.faults import quoted
 from clusterfit.check.context import Context
 from clusterfit.findings import Result, Rule, Unchecked
 from clusterfit.kubernetes.pods import Mount, Volume
-from clusterfit.kubernetes.workload import Workload
 from clusterfit.launch.caches import cache_limits, streaming_caches
-from clusterfit.launch.processes import Process, processes
+from clusterfit.launch.processes import JobLaunch, Process
 from clusterfit.launch.shell import Word
 
 _DIFFERS_BY_POD = re.compile(
@@ -28,8 +27,8 @@ class _Cache(NamedTuple):
     volume: Volume
 
 
-def _check(workload: Workload, context: Context) -> Iterator[Result]:
-    caches = [cache for process in processes(workload) for cache in _caches(process)]
+def check(job: JobLaunch, context: Context) -> Iterator[Result]:
+    caches = [cache for process in job.processes for cache in _caches(process)]
     for cache in caches:
         users = {
             id(other.process.pods): other.process.pods
@@ -37,7 +36,7 @@ def _check(workload: Workload, context: Context) -> Iterator[Result]:
             if other.path.raw == cache.path.raw
         }
         if sum(2 if pods.total is None else pods.total for pods in users.values()) > 1:
-            yield from _shared(cache, context.is_shared(cache.volume, workload.namespace.value))
+            yield from _shared(cache, context.is_shared(cache.volume, job.workload.namespace.value))
         yield from _too_large(cache)
 
 
@@ -84,11 +83,10 @@ def _too_large(cache: _Cache) -> Iterator[Result]:
 
 CACHE_SHARED = Rule(
     "cache-shared",
-    "Several nodes keep one streaming cache on a shared file system. Each node's leader downloads "
-    "to the same temporary name, with no lock.",
-    "Keep the cache on each node's own disk.",
+    "Several nodes keep one streaming or MIOpen cache on a shared file system. Each node's leader "
+    "writes to the same temporary name, with no lock.",
+    "Keep the cache on each node's own disk: an emptyDir, or the site's `local_scratch`.",
     "https://github.com/mosaicml/streaming/issues/868",
-    check=_check,
 )
 CACHE_TOO_LARGE = Rule(
     "cache-too-large",

@@ -8,9 +8,7 @@ from blueprints.validation.faults import listed
 from clusterfit.check.context import Context
 from clusterfit.check.rules.runtime.hardware import pools_of, takes_whole_node
 from clusterfit.findings import Result, Rule, Unchecked
-from clusterfit.kubernetes.workload import Workload
-from clusterfit.launch.peers import spans_pods, total_devices
-from clusterfit.launch.processes import Process, processes
+from clusterfit.launch.processes import JobLaunch, Process
 
 _DEVICE_FOLDER = "/dev/infiniband"
 _TURNS_EFA_OFF = {
@@ -20,20 +18,20 @@ _TURNS_EFA_OFF = {
 }
 
 
-def _requests(workload: Workload, context: Context) -> Iterator[Result]:
-    for process in processes(workload):
+def check_requests(job: JobLaunch, context: Context) -> Iterator[Result]:
+    for process in job.processes:
         if process.accelerator in (None, TPU) or (asked := process.request(EFA)) is None:
             continue
         pools = pools_of(process, context)
         if not pools or not all(pool.efa for pool in pools):
             continue
         if asked == 0:
-            yield from _left_out(workload, process, pools)
+            yield from _left_out(job, process, pools)
         elif all(asked < pool.efa and takes_whole_node(process, pool) for pool in pools):
-            yield from _partial(workload, process, asked, min(pools, key=lambda pool: pool.efa))
+            yield from _partial(job, process, asked, min(pools, key=lambda pool: pool.efa))
 
 
-def _left_out(workload: Workload, process: Process, pools: list[Pool]) -> Iterator[Result]:
+def _left_out(job: JobLaunch, process: Process, pools: list[Pool]) -> Iterator[Result]:
     pool, container = min(pools, key=lambda pool: pool.efa), process.container
     capacity = pool.allocatable[process.accelerator or ""]
     share = max(pool.efa * (process.devices or capacity) // capacity, 1)
@@ -41,7 +39,9 @@ def _left_out(workload: Workload, process: Process, pools: list[Pool]) -> Iterat
     provider = process.launch.env.get("FI_PROVIDER")
     expects_efa = provider is not None and provider.raw == "efa"
     line = container.resources_line
-    if not spans_pods(workload, process):
+    # With one node in all, the pods share it.
+    one_node = len(pools) == 1 and pool.max_nodes == 1
+    if one_node or not job.spans_pods(process):
         if expects_efa:
             message = f"FI_PROVIDER is efa, but the container does not request {EFA}"
             yield EFA_NOT_REQUESTED.warning(line, message, f"{fix}, or drop FI_PROVIDER")
@@ -49,7 +49,7 @@ def _left_out(workload: Workload, process: Process, pools: list[Pool]) -> Iterat
         yield Unchecked(line, f"{EFA} is not requested, but a resource claim may bring EFA devices")
     else:
         # Small pods may share a node, Ray's may never talk, and a privileged one sees all devices.
-        likely = expects_efa or (total_devices(workload) > capacity and workload.launcher != "ray")
+        likely = expects_efa or (job.total_devices > capacity and job.workload.launcher != "ray")
         yield (
             EFA_NOT_REQUESTED.error
             if likely and not container.privileged
@@ -62,8 +62,8 @@ def _left_out(workload: Workload, process: Process, pools: list[Pool]) -> Iterat
         )
 
 
-def _partial(workload: Workload, process: Process, asked: int, pool: Pool) -> Iterator[Result]:
-    if spans_pods(workload, process):
+def _partial(job: JobLaunch, process: Process, asked: int, pool: Pool) -> Iterator[Result]:
+    if job.spans_pods(process):
         yield EFA_PARTIAL.warning(
             process.container.requests[EFA].line,
             f"the container takes a whole {pool.machine_type} but only {asked} of its {pool.efa} "
@@ -72,8 +72,8 @@ def _partial(workload: Workload, process: Process, asked: int, pool: Pool) -> It
         )
 
 
-def _disabled(workload: Workload, context: Context) -> Iterator[Result]:
-    for process in processes(workload):
+def check_disabled(job: JobLaunch, context: Context) -> Iterator[Result]:
+    for process in job.processes:
         if process.request(EFA) == 0:
             continue
         for name, values in _TURNS_EFA_OFF.items():
@@ -107,7 +107,6 @@ EFA_NOT_REQUESTED = Rule(
     "no error and a small fraction of the bandwidth.",
     f"Request {EFA} in the container that has the accelerators.",
     "https://github.com/skypilot-org/skypilot/issues/10055",
-    check=_requests,
 )
 EFA_PARTIAL = Rule(
     "efa-partial",
@@ -120,5 +119,4 @@ EFA_DISABLED = Rule(
     f"EFA is requested, but a variable or a mount of {_DEVICE_FOLDER} keeps it from use.",
     "Remove the variable or the mount.",
     "https://github.com/aws-samples/aws-do-eks/pull/63",
-    check=_disabled,
 )

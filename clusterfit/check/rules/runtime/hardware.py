@@ -1,8 +1,12 @@
 """The pools that give a container its accelerators."""
 
+from blueprints.catalog.quantities import NEURON, NEURON_CORE
 from blueprints.resolved.cluster import Pool
 from clusterfit.check.context import Context
+from clusterfit.kubernetes.pods import Pod, is_unknown
 from clusterfit.launch.processes import Process
+
+_SPLITS_CORES = ("NEURON_LOGICAL_NC_CONFIG", "NEURON_RT_VIRTUAL_CORE_SIZE")
 
 
 def pools_of(process: Process, context: Context) -> list[Pool]:
@@ -15,3 +19,27 @@ def pools_of(process: Process, context: Context) -> list[Pool]:
 
 def takes_whole_node(process: Process, pool: Pool) -> bool:
     return process.devices == pool.allocatable[process.accelerator or ""]
+
+
+def neuron_cores(process: Process, context: Context) -> int | None:
+    """The most NeuronCores that the container can have."""
+    if process.accelerator != NEURON:
+        return process.devices if process.accelerator == NEURON_CORE else None
+    pools = pools_of(process, context)
+    per_chip = max(
+        (pool.allocatable.get(NEURON_CORE, 0) // pool.chips for pool in pools), default=0
+    )
+    if per_chip > 2 and any(name in process.launch.env for name in _SPLITS_CORES):
+        per_chip *= 2
+    return (process.devices or 0) * per_chip or None
+
+
+def selected_value(pod: Pod, label: str) -> str | None:
+    """The one value that the pod allows for a label, if it is known."""
+    values = {
+        value
+        for each in pod.requirements
+        if each.key == label and each.operator == "In"
+        for value in each.values
+    }
+    return next(iter(values)) if len(values) == 1 and not any(map(is_unknown, values)) else None

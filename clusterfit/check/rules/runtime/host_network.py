@@ -4,41 +4,41 @@ from collections.abc import Iterator
 
 from blueprints.catalog.quantities import GPU
 from clusterfit.check.context import Context
-from clusterfit.check.rules.runtime.coordinator import split
 from clusterfit.findings import Result, Rule
-from clusterfit.kubernetes.workload import Workload
 from clusterfit.launch import hosts
-from clusterfit.launch.peers import meetings_of, spans_pods
-from clusterfit.launch.processes import Process, processes
+from clusterfit.launch.launchers.launcher import split_address
+from clusterfit.launch.processes import JobLaunch, Process
 
 _POLICY = "ClusterFirstWithHostNet"
 _IDENTITY_LINK = "pod-id-link0"
 
 
-def _check(workload: Workload, context: Context) -> Iterator[Result]:
-    for process in processes(workload):
+def check(job: JobLaunch, context: Context) -> Iterator[Result]:
+    for process in job.processes:
         if not process.pods.pod.host_network:
             continue
-        if workload.cooperative and (len(workload.pod_sets) > 1 or process.pods.total != 1):
-            yield from _dns(workload, process)
+        if job.workload.cooperative and (len(job.workload.pod_sets) > 1 or process.pods.total != 1):
+            yield from _dns(job, process)
         yield from _sshd(process)
         on_eks_gpus = context.cluster.platform == "eks" and process.accelerator == GPU
-        if on_eks_gpus and spans_pods(workload, process):
+        if on_eks_gpus and job.spans_pods(process):
             yield from _interfaces(process)
 
 
-def _dns(workload: Workload, process: Process) -> Iterator[Result]:
+def _dns(job: JobLaunch, process: Process) -> Iterator[Result]:
     pod = process.pods.pod
     policy = pod.dns_policy
     if policy is not None and policy.value not in ("ClusterFirst", "Default"):
         return
     # Volcano and the MPI operator fill in the right policy.
-    if policy is None and (workload.launcher == "mpi" or "volcano" in workload.api_version.value):
+    if policy is None and (
+        job.workload.launcher == "mpi" or "volcano" in job.workload.api_version.value
+    ):
         return
     by_name = any(
-        hosts.owner(workload, split(meeting.address.word)[0].raw)
-        for meeting in meetings_of(workload, process)
-        if meeting.address.word
+        hosts.owner(job.workload, split_address(launcher.address.word)[0].raw)
+        for launcher in process.launch.launchers
+        if launcher.address.word
     )
     certain = by_name and "dnsConfig" not in pod.source
     yield (HOST_NETWORK.error if certain else HOST_NETWORK.warning)(
@@ -89,5 +89,4 @@ HOST_NETWORK = Rule(
     f"Set dnsPolicy: {_POLICY}, move sshd off port 22, and keep {_IDENTITY_LINK} out of "
     "NCCL_SOCKET_IFNAME.",
     "https://github.com/aws-samples/aws-do-eks/pull/54",
-    check=_check,
 )

@@ -8,8 +8,7 @@ from blueprints.eks.neuron_driver import mismatch, neuron_sdk
 from clusterfit.check.context import Context
 from clusterfit.check.rules.runtime.hardware import pools_of
 from clusterfit.findings import Result, Rule, Unchecked
-from clusterfit.kubernetes.workload import Workload
-from clusterfit.launch.processes import processes
+from clusterfit.launch.processes import JobLaunch
 
 Release = tuple[int, int]
 
@@ -23,7 +22,19 @@ _FIRST_RELEASE = {
     "p5en": (11, 8),
     "p6-b200": (12, 8),
     "p6-b300": (12, 9),
+    "g7e": (12, 8),
+    "a3-highgpu": (11, 8),
+    "a3-megagpu": (11, 8),
+    "a3-ultragpu": (11, 8),
+    "a4-highgpu": (12, 8),
 }
+
+
+def _family(machine_type: str) -> str:
+    """Such as p5 for p5.48xlarge, and a3-highgpu for a3-highgpu-8g."""
+    if "." in machine_type:
+        return machine_type.partition(".")[0]
+    return machine_type.rpartition("-")[0]
 
 
 def _cuda(image: str) -> Release | None:
@@ -31,8 +42,8 @@ def _cuda(image: str) -> Release | None:
     return (int(found[1]), int(found[2])) if found else None
 
 
-def _too_old(workload: Workload, context: Context) -> Iterator[Result]:
-    for process in processes(workload):
+def check_release(job: JobLaunch, context: Context) -> Iterator[Result]:
+    for process in job.processes:
         image = process.container.image
         if image is None or process.accelerator in (None, TPU):
             continue
@@ -40,7 +51,7 @@ def _too_old(workload: Workload, context: Context) -> Iterator[Result]:
         release = read(image.value)
         pools = pools_of(process, context) if release else []
         for machine in dict.fromkeys(pool.machine_type for pool in pools):
-            first = _FIRST_RELEASE.get(machine.partition(".")[0])
+            first = _FIRST_RELEASE.get(_family(machine))
             if release and first and release < first:
                 needed = f"{software} {first[0]}.{first[1]} or later"
                 yield IMAGE_TOO_OLD.warning(
@@ -51,18 +62,18 @@ def _too_old(workload: Workload, context: Context) -> Iterator[Result]:
                 )
 
 
-def _driver(workload: Workload, context: Context) -> Iterator[Result]:
-    for process in processes(workload):
+def check_driver(job: JobLaunch, context: Context) -> Iterator[Result]:
+    for process in job.processes:
         if process.accelerator in (None, GPU, TPU) or not (image := process.container.image):
             continue
-        # Every pool of a blueprint has the same AMI.
-        pools = pools_of(process, context)
-        if found := pools and mismatch(image.value, pools[0]):
+        mismatches = [mismatch(image.value, pool) for pool in pools_of(process, context)]
+        for found in dict.fromkeys(filter(None, mismatches)):
             if found.fails == "perhaps":
                 yield Unchecked(image.line, found.cause)
+            elif found.fails == "surely" and all(mismatches):
+                yield NEURON_DRIVER.error(image.line, found.cause, found.fix)
             else:
-                report = NEURON_DRIVER.error if found.fails == "surely" else NEURON_DRIVER.warning
-                yield report(image.line, found.cause, found.fix)
+                yield NEURON_DRIVER.warning(image.line, found.cause, found.fix)
 
 
 IMAGE_TOO_OLD = Rule(
@@ -70,7 +81,6 @@ IMAGE_TOO_OLD = Rule(
     "The image's tag shows a Neuron SDK or CUDA release from before the pool's chip.",
     "Use a newer image.",
     "https://github.com/aws-neuron/aws-neuron-sdk/issues/655",
-    check=_too_old,
 )
 NEURON_DRIVER = Rule(
     "neuron-driver",
@@ -78,5 +88,4 @@ NEURON_DRIVER = Rule(
     "the pool's AMI. Nothing is said of a tag that shows no release, or against a snapshot.",
     "Change the image or `ami_release`, so that both are of one Neuron release.",
     "https://github.com/aws-neuron/aws-neuron-sdk/blob/master/release-notes/components/runtime.rst",
-    check=_driver,
 )

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from clusterfit.launch.processes import Launch
+from clusterfit.launch.programs import Launch
 
 Version = tuple[int, ...]
 
@@ -61,6 +61,5 @@ def visible_version(launch: Launch) -> str | None:
             )
     if installed:
         return installed.get("jaxlib") or installed.get("jax")
-    image = launch.container.image
-    found = _IN_IMAGE.search(image.value[:500]) if image else None
+    found = _IN_IMAGE.search(launch.image[:500])
     return found[1] if found else None

@@ -8,20 +8,21 @@ from clusterfit.check.context import Context
 from clusterfit.check.rules.runtime.hardware import pools_of, takes_whole_node
 from clusterfit.findings import Result, Rule
 from clusterfit.kubernetes.pods import Amount
-from clusterfit.kubernetes.workload import Workload
-from clusterfit.launch.peers import spans_pods
-from clusterfit.launch.processes import Process, processes
+from clusterfit.launch.processes import JobLaunch, Process
 
 _SHM = "/dev/shm"
-_LEAST_SHM = GIB // 4
+_MIN_SHM = GIB // 4
 _PYTORCH = re.compile(r"torch|vllm|deepspeed|PJRT_DEVICE", re.IGNORECASE)
 # AWS's NCCL test ran out of memory with 0.4% of a node's, and passes with 1.6%.
-_LEAST_SHARE = 0.01
+_MIN_SHARE = 0.01
 
 
-def _shared_memory(workload: Workload, context: Context) -> Iterator[Result]:
-    for process in processes(workload):
-        if not (process.accelerator or process.launch.torchruns) or process.pods.pod.host_ipc:
+def check_shared_memory(job: JobLaunch, context: Context) -> Iterator[Result]:
+    for process in job.processes:
+        local = any(
+            each.per_node and not each.starts_other_nodes for each in process.launch.launchers
+        )
+        if not (process.accelerator or local) or process.pods.pod.host_ipc:
             continue
         container = process.container
         mounts = [m for m in container.mounts if m.path.value.rstrip("/") in (_SHM, "/dev")]
@@ -29,7 +30,7 @@ def _shared_memory(workload: Workload, context: Context) -> Iterator[Result]:
             volume = mounts[-1].volume
             if volume and volume.in_memory and volume.size_limit:
                 yield from _size(process, volume.size_limit)
-        elif _needs_it(workload, process):
+        elif _needs_it(job, process):
             yield SHM_TOO_SMALL.warning(
                 container.line,
                 f"the container {container.name} has the default {_SHM} of 64 MiB, which NCCL and "
@@ -38,16 +39,14 @@ def _shared_memory(workload: Workload, context: Context) -> Iterator[Result]:
             )
 
 
-def _needs_it(workload: Workload, process: Process) -> bool:
+def _needs_it(job: JobLaunch, process: Process) -> bool:
     if not all(mount.path.known for mount in process.container.mounts):
         return False
     if process.accelerator is None:
-        return any((run.processes() or 1) > 1 for run in process.launch.torchruns)
+        return any((each.processes() or 1) > 1 for each in process.launch.launchers)
     if process.launch.mentions(_PYTORCH):
         return True
-    return process.accelerator != TPU and (
-        (process.devices or 1) > 1 or spans_pods(workload, process)
-    )
+    return process.accelerator != TPU and ((process.devices or 1) > 1 or job.spans_pods(process))
 
 
 def _size(process: Process, size: Amount) -> Iterator[Result]:
@@ -55,7 +54,7 @@ def _size(process: Process, size: Amount) -> Iterator[Result]:
     if not size.value:
         return
     shown = f"{_SHM} has a sizeLimit of {quantity(MEMORY, size.value)}"
-    if size.value < _LEAST_SHM:
+    if size.value < _MIN_SHM:
         message = f"{shown}, which NCCL and PyTorch's data loaders overflow"
         yield SHM_TOO_SMALL.warning(size.line, message, "remove sizeLimit, or make it 1Gi or more")
     elif limit and limit.value and limit.value < size.value:
@@ -66,14 +65,14 @@ def _size(process: Process, size: Amount) -> Iterator[Result]:
         )
 
 
-def _limit(workload: Workload, context: Context) -> Iterator[Result]:
-    for process in processes(workload):
+def check_limit(job: JobLaunch, context: Context) -> Iterator[Result]:
+    for process in job.processes:
         limit = process.container.limits.get(MEMORY)
         if limit is None or not limit.value or (process.devices or 0) < 2:
             continue
         pools = pools_of(process, context)
         if pools and all(
-            takes_whole_node(process, pool) and limit.value < _LEAST_SHARE * pool.room(MEMORY)
+            takes_whole_node(process, pool) and limit.value < _MIN_SHARE * pool.room(MEMORY)
             for pool in pools
         ):
             yield MEMORY_LIMIT_LOW.warning(
@@ -90,12 +89,10 @@ SHM_TOO_SMALL = Rule(
     "than its memory limit lets it use.",
     f"Mount an emptyDir with medium: Memory at {_SHM}, and leave room for it in the memory limit.",
     "https://github.com/NVIDIA/nccl/issues/525",
-    check=_shared_memory,
 )
 MEMORY_LIMIT_LOW = Rule(
     "memory-limit-low",
     "A container takes all of a node's accelerators with a limit of under 1% of its memory.",
     "Raise the limit, or remove it.",
     "https://github.com/awslabs/awsome-distributed-ai/issues/312",
-    check=_limit,
 )

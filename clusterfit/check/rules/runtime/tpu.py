@@ -9,11 +9,12 @@ from blueprints.catalog.tpu import ACCELERATOR_LABEL, NODE_POOL_LABEL, TOPOLOGY_
 from blueprints.resolved.cluster import KUEUE_LABEL, Pool
 from blueprints.validation.faults import listed, quoted
 from clusterfit.check.context import Context
+from clusterfit.check.rules.runtime.hardware import selected_value
 from clusterfit.check.rules.runtime.zones import is_kept_together
 from clusterfit.findings import Result, Rule, Unchecked
 from clusterfit.kubernetes.pods import Pod, Requirement, is_unknown
-from clusterfit.kubernetes.workload import PodSet, Workload
-from clusterfit.launch.processes import processes
+from clusterfit.kubernetes.workload import PodSet
+from clusterfit.launch.processes import JobLaunch
 from clusterfit.launch.shell import Word
 
 _DYNAMIC_SLICE = "cloud.google.com/gke-tpu-slice-topology"
@@ -32,35 +33,22 @@ class _Shape(NamedTuple):
         return f"a {self.topology} slice of {self.machine_type}"
 
 
-def _check(workload: Workload, context: Context) -> Iterator[Result]:
-    for pods in workload.pod_sets:
+def check(job: JobLaunch, context: Context) -> Iterator[Result]:
+    for pods in job.workload.pod_sets:
         if pods.pod.request(TPU) != 0 and pods.total != 0 and context.cluster.platform != "eks":
             pools = [pool for pool in context.selected_pools(pods) if pool.slice]
-            if _DYNAMIC_SLICE in pods.pod.annotations or _DYNAMIC_SLICE in workload.annotations:
+            if _DYNAMIC_SLICE in pods.pod.annotations or _DYNAMIC_SLICE in job.workload.annotations:
                 yield Unchecked(pods.pod.line, "the shape of a slice that is composed on demand")
                 continue
-            yield from _selectors(workload, pods.pod, pools, context)
-            yield from _shape(workload, pods, pools)
+            yield from _selectors(job, pods.pod, pools, context)
+            yield from _shape(job, pods, pools)
 
 
 def _selected(pod: Pod, label: str) -> Requirement | None:
     return next((each for each in pod.requirements if each.key == label), None)
 
 
-def _value(pod: Pod, label: str) -> str | None:
-    """The one value that the pod allows for a label, if it is known."""
-    values = {
-        v
-        for each in pod.requirements
-        if each.key == label and each.operator == "In"
-        for v in each.values
-    }
-    return next(iter(values)) if len(values) == 1 and not any(map(is_unknown, values)) else None
-
-
-def _selectors(
-    workload: Workload, pod: Pod, pools: list[Pool], context: Context
-) -> Iterator[Result]:
+def _selectors(job: JobLaunch, pod: Pod, pools: list[Pool], context: Context) -> Iterator[Result]:
     missing = [label for label in (ACCELERATOR_LABEL, TOPOLOGY_LABEL) if not _selected(pod, label)]
     if not missing:
         return
@@ -71,7 +59,7 @@ def _selectors(
     labels = pools[0].labels if pools else {}
     wanted = " and ".join(f"{key}: {labels[key]}" if key in labels else key for key in missing)
     # Kueue adds its flavor's labels when it admits a job; whether that is soon enough is unproven.
-    queued = context.cluster.scheduler == "kueue" and KUEUE_LABEL in workload.labels
+    queued = context.cluster.scheduler == "kueue" and KUEUE_LABEL in job.workload.labels
     yield (TPU_SHAPE.warning if queued else TPU_SHAPE.error)(
         line,
         f"GKE refuses a pod that requests {TPU} without selecting {' and '.join(missing)}",
@@ -79,15 +67,15 @@ def _selectors(
     )
 
 
-def _shape(workload: Workload, pods: PodSet, pools: list[Pool]) -> Iterator[Result]:
+def _shape(job: JobLaunch, pods: PodSet, pools: list[Pool]) -> Iterator[Result]:
     pod = pods.pod
     shapes = [
         _Shape(pool.machine_type, pool.slice.topology, pool.chips, pool.slice.hosts)
         for pool in pools
         if pool.slice
     ]
-    generation = catalog.generation_labelled(_value(pod, ACCELERATOR_LABEL) or "")
-    topology, selector = _value(pod, TOPOLOGY_LABEL), _selected(pod, TOPOLOGY_LABEL)
+    generation = catalog.generation_labelled(selected_value(pod, ACCELERATOR_LABEL) or "")
+    topology, selector = selected_value(pod, TOPOLOGY_LABEL), _selected(pod, TOPOLOGY_LABEL)
     if not shapes and generation and topology and selector:
         known = catalog.shapes_of(generation, topology)
         shapes = [_Shape(s.machine.name, topology, s.machine.chips, s.hosts) for s in known]
@@ -100,7 +88,7 @@ def _shape(workload: Workload, pods: PodSet, pools: list[Pool]) -> Iterator[Resu
         return
     fitting = [shape for shape in shapes if shape.chips == chips]
     if fitting:
-        faults = [list(_hosts(workload, pods, shape, pools)) for shape in dict.fromkeys(fitting)]
+        faults = [list(_hosts(job, pods, shape, pools)) for shape in dict.fromkeys(fitting)]
         yield from min(faults, key=len)
     # A request that is more than any pool's hosts have is a fault of placement.
     elif not pools or chips < max(shape.chips for shape in shapes):
@@ -113,27 +101,27 @@ def _shape(workload: Workload, pods: PodSet, pools: list[Pool]) -> Iterator[Resu
         )
 
 
-def _hosts(workload: Workload, pods: PodSet, shape: _Shape, pools: list[Pool]) -> Iterator[Result]:
+def _hosts(job: JobLaunch, pods: PodSet, shape: _Shape, pools: list[Pool]) -> Iterator[Result]:
     if shape.hosts == 1:
         return
     team = [
         other
-        for other in workload.team(pods)
+        for other in job.workload.team(pods)
         if other.pod.request(TPU) != 0
-        and _value(other.pod, TOPOLOGY_LABEL) == _value(pods.pod, TOPOLOGY_LABEL)
+        and selected_value(other.pod, TOPOLOGY_LABEL) == selected_value(pods.pod, TOPOLOGY_LABEL)
     ]
     counts = [other.count.value for other in team]
     line, size = team[-1].count.line, sum(filter(None, counts))
-    wiring = _wiring(workload, pods)
+    wiring = _wiring(job, pods)
     if None in counts:
         yield Unchecked(
             line, f"whether there is a pod for each of the {shape.hosts} hosts of {shape}"
         )
     elif size == shape.hosts or all(count == shape.hosts for count in counts):
-        yield from _whole_slice(workload, pods, shape, wiring)
-        yield from _spread(workload, pods, pools)
+        yield from _whole_slice(job, pods, shape, wiring)
+        yield from _spread(job, pods, pools)
     elif wiring and (
-        not workload.cooperative
+        not job.workload.cooperative
         or size % shape.hosts == 0
         or pods.total == shape.hosts
         or _HOST_LIST not in wiring
@@ -150,13 +138,13 @@ def _hosts(workload: Workload, pods: PodSet, shape: _Shape, pools: list[Pool]) -
         )
 
 
-def _wiring(workload: Workload, pods: PodSet) -> dict[str, Word]:
-    envs = [process.launch.env for process in processes(workload) if process.pods is pods]
+def _wiring(job: JobLaunch, pods: PodSet) -> dict[str, Word]:
+    envs = [process.launch.env for process in job.processes if process.pods is pods]
     return {name: env[name] for env in envs for name in _WIRED_BY_HAND if name in env}
 
 
 def _whole_slice(
-    workload: Workload, pods: PodSet, shape: _Shape, wiring: dict[str, Word]
+    job: JobLaunch, pods: PodSet, shape: _Shape, wiring: dict[str, Word]
 ) -> Iterator[Result]:
     completions, line = pods.completions, pods.count.line
     if (word := wiring.get(_HOST_LIST)) and word.known and word.raw.count(",") + 1 != shape.hosts:
@@ -179,9 +167,9 @@ def _whole_slice(
         yield TPU_SHAPE.warning(line, message, "set subdomain to the name of a headless Service")
 
 
-def _spread(workload: Workload, pods: PodSet, pools: list[Pool]) -> Iterator[Result]:
+def _spread(job: JobLaunch, pods: PodSet, pools: list[Pool]) -> Iterator[Result]:
     # Ray's TPU webhook keeps each replica on one slice.
-    if len(pools) > 1 and not is_kept_together(pods) and workload.launcher != "ray":
+    if len(pools) > 1 and not is_kept_together(pods) and job.workload.launcher != "ray":
         yield TPU_SHAPE.warning(
             pods.pod.line,
             f"nothing keeps the pods on one slice: they match {listed(p.name for p in pools)}",
@@ -195,5 +183,4 @@ TPU_SHAPE = Rule(
     "chips; or a slice is given another number of pods than it has hosts.",
     "Select both labels, request all the chips of a host, and run one Indexed pod on each host.",
     "https://github.com/GoogleCloudPlatform/ai-on-gke/pull/140",
-    check=_check,
 )

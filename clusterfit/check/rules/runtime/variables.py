@@ -8,8 +8,8 @@ from blueprints.catalog.quantities import EFA, NEURON, NEURON_CORE, TPU
 from blueprints.eks.neuron_driver import neuron_sdk
 from clusterfit.check.context import Context
 from clusterfit.findings import Result, Rule
-from clusterfit.kubernetes.workload import Workload
-from clusterfit.launch.processes import Process, processes
+from clusterfit.kubernetes.pods import Text
+from clusterfit.launch.processes import JobLaunch, Process
 
 
 class _Obsolete(NamedTuple):
@@ -43,11 +43,12 @@ _OBSOLETE = {
         (TPU,), "is for XRT, which PJRT replaced", ", and set PJRT_DEVICE=TPU"
     ),
 }
-_SHELL_STYLE = re.compile(r"(?:--?[\w-]+=)?\$\{?(\w+)\}?(?::\d+)?")
+_NAME = re.compile(r"\$\{?(\w+)")
+_SHELL_STYLE = re.compile(r"(?:--?[\w-]+=)?\$\{?\w+\}?(?::(?:\d+|\$\{?\w+\}?))?")
 
 
-def _obsolete(workload: Workload, context: Context) -> Iterator[Result]:
-    for process in processes(workload):
+def check_obsolete(job: JobLaunch, context: Context) -> Iterator[Result]:
+    for process in job.processes:
         for name, word in process.launch.env.items():
             entry = _OBSOLETE.get(name)
             if entry is None or not any(
@@ -61,20 +62,34 @@ def _obsolete(workload: Workload, context: Context) -> Iterator[Result]:
                 yield VARIABLE_OBSOLETE.warning(word.line, f"{name} {entry.reason}", fix)
 
 
-def _unexpanded(workload: Workload, context: Context) -> Iterator[Result]:
-    for process in processes(workload):
+def check_unexpanded(job: JobLaunch, context: Context) -> Iterator[Result]:
+    for process in job.processes:
         container, commands = process.container, process.launch.commands
         # An image's own entry point may pass its arguments through a shell.
         if not container.command or len(commands) != 1 or commands[0].program.endswith("sh"):
             continue
         for text in (*container.command, *container.args):
-            found = _SHELL_STYLE.fullmatch(text.value) if "$" in text.value else None
-            if found and _is_set_at_run_time(process, found[1]):
-                yield VARIABLE_UNEXPANDED.warning(
+            if "$" not in text.value or not _SHELL_STYLE.fullmatch(text.value):
+                continue
+            names = [
+                name for name in _NAME.findall(text.value) if _is_set_at_run_time(process, name)
+            ]
+            if names:
+                fatal = _is_launcher_setting(process, text)
+                yield (VARIABLE_UNEXPANDED.error if fatal else VARIABLE_UNEXPANDED.warning)(
                     text.line,
                     f"no shell runs this command, so the program receives {text.value} as written",
-                    f"write $({found[1]}), which Kubernetes fills",
+                    f"write {' and '.join(f'$({name})' for name in names)}, which Kubernetes fills",
                 )
+
+
+def _is_launcher_setting(process: Process, text: Text) -> bool:
+    """A launcher stops on a number or a host that is neither."""
+    return any(
+        setting and setting.word and setting.word.source == text.value
+        for launcher in process.launch.launchers
+        for setting in (launcher.size, launcher.rank, launcher.address, launcher.per_node)
+    )
 
 
 def _is_set_at_run_time(process: Process, name: str) -> bool:
@@ -89,12 +104,10 @@ VARIABLE_OBSOLETE = Rule(
     "unneeded, such as FI_PROVIDER=efa, pass.",
     "Remove it.",
     "https://github.com/aws/aws-ofi-nccl/blob/master/doc/efa-env-var.md",
-    check=_obsolete,
 )
 VARIABLE_UNEXPANDED = Rule(
     "variable-unexpanded",
     "A command that no shell runs names a variable as $NAME, which stays as it is written.",
     "Write $(NAME), or run the command with bash -c.",
     "https://kubernetes.io/docs/tasks/inject-data-application/define-command-argument-container/",
-    check=_unexpanded,
 )

@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from blueprints.catalog.tpu import MACHINES
 from blueprints.catalog.vertex import MOST_VARIABLES, TOPOLOGIES, shape_fault
 from blueprints.validation.faults import quoted
-from clusterfit.check.context import Context
 from clusterfit.findings import Result, Rule, Unchecked
 from clusterfit.kubernetes.pods import Container, Text
-from clusterfit.kubernetes.workload import VertexJob, VertexPool
-from clusterfit.launch.processes import read_launch
+from clusterfit.kubernetes.workload import VertexPool
+from clusterfit.launch.programs import Launch
+
+SLICE_BUILDER_FIX = (
+    "run one SPMD process a host (torch_xla.runtime.use_spmd), or use GKE or a TPU VM"
+)
 
 _TPU_MACHINE = re.compile(r"ct[0-9]|tpu[0-9]|v[0-9]\w*-[0-9]")
 _FIELDS = ("imageUri", "command", "args", "env", "executorImageUri", "packageUris", "pythonModule")
@@ -19,20 +22,19 @@ _TORCH_XLA = re.compile(r"torch|PJRT_DEVICE|xla_spawn|/xla[:@]", re.IGNORECASE)
 _ONE_PROCESS = re.compile(r"spmd|jax|tensorflow|maxtext|axlearn", re.IGNORECASE)
 
 
-def _shapes(job: VertexJob, context: Context) -> Iterator[Result]:
-    for pool in job.pools:
-        machine, topology = pool.machine_type, pool.tpu_topology
-        if machine is None:
-            fix = "set machineSpec.machineType"
-            yield VERTEX_SHAPE.error(pool.machine_line, "the worker pool has no machineType", fix)
-        elif machine.known and (topology or _TPU_MACHINE.match(machine.value)):
-            yield from _topology(machine, topology)
-            yield from _counts(pool)
-        else:
-            reason = f"the machine type {quoted(machine.value)}: only v5e and v6e shapes are known"
-            yield Unchecked(machine.line, reason)
-        if pool.container:
-            yield from _container(pool.container)
+def check_shape(pool: VertexPool) -> Iterator[Result]:
+    machine, topology = pool.machine_type, pool.tpu_topology
+    if machine is None:
+        fix = "set machineSpec.machineType"
+        yield VERTEX_SHAPE.error(pool.machine_line, "the worker pool has no machineType", fix)
+    elif machine.known and (topology or _TPU_MACHINE.match(machine.value)):
+        yield from _topology(machine, topology)
+        yield from _counts(pool)
+    else:
+        reason = f"the machine type {quoted(machine.value)}: only v5e and v6e shapes are known"
+        yield Unchecked(machine.line, reason)
+    if pool.container:
+        yield from _container(pool.container)
 
 
 def _topology(machine: Text, topology: Text | None) -> Iterator[Result]:
@@ -83,32 +85,32 @@ def _container(container: Container) -> Iterator[Result]:
         yield VERTEX_SHAPE.error(container.source.line_of("env"), message, fix)
 
 
-def _torch_xla(job: VertexJob, context: Context) -> Iterator[Result]:
-    for pool in job.pools:
-        container = pool.container
-        machine = MACHINES.get(pool.machine_type.value) if pool.machine_type else None
-        if container is None or machine is None:
-            continue
-        for text in (*container.command, *container.args):
-            if _DOCKER_OPTION.fullmatch(text.value):
-                yield VERTEX_TORCH_XLA.warning(
-                    text.line,
-                    f"{quoted(text.value)} is for docker run, but here the program gets it",
-                    "remove it: Vertex AI has no such setting. GKE and TPU VMs do",
-                )
-        launch = read_launch(container, {})
-        if machine.chips == 1 or launch.mentions(_ONE_PROCESS):
-            continue
-        if launch.mentions(_TORCH_XLA):
+def check_torch_xla(pool: VertexPool, container: Container, launch: Launch) -> Iterator[Result]:
+    machine = MACHINES.get(pool.machine_type.value) if pool.machine_type else None
+    if machine is None:
+        return
+    for text in (*container.command, *container.args):
+        if _DOCKER_OPTION.fullmatch(text.value):
             yield VERTEX_TORCH_XLA.warning(
-                container.line,
-                "this looks like PyTorch/XLA with a process for each chip, which has failed on "
-                'Vertex AI with "Failed to establish SliceBuilder grpc channel" (cause unknown)',
-                "run one SPMD process a host (torch_xla.runtime.use_spmd), or use GKE or a TPU VM",
+                text.line,
+                f"{quoted(text.value)} is for docker run, but here the program gets it",
+                "remove it: Vertex AI has no such setting. GKE and TPU VMs do",
             )
-        elif machine.chips == 8:
-            reason = "what the image runs: torch_xla.launch has failed on this machine type"
-            yield Unchecked(container.line, f"{reason} (pytorch/xla#8588)")
+    if machine.chips == 1 or launch.mentions(_ONE_PROCESS):
+        return
+    if launch.mentions(_TORCH_XLA):
+        yield VERTEX_TORCH_XLA.warning(
+            container.line,
+            "this looks like PyTorch/XLA with a process for each chip, which has failed on "
+            'Vertex AI with "Failed to establish SliceBuilder grpc channel" (cause unconfirmed)',
+            SLICE_BUILDER_FIX,
+        )
+    elif machine.chips == 8:
+        yield Unchecked(
+            container.line,
+            "what the image runs. On this machine type torch_xla.launch has failed to reach "
+            f"SliceBuilder (pytorch/xla#8588, cause unconfirmed); if it does, {SLICE_BUILDER_FIX}",
+        )
 
 
 VERTEX_SHAPE = Rule(
@@ -117,7 +119,6 @@ VERTEX_SHAPE = Rule(
     "Vertex AI does not offer.",
     "Use a v5e or v6e machine type with one of its topologies, and replicaCount: 1.",
     "https://cloud.google.com/vertex-ai/docs/training/training-with-tpu-vm",
-    check_vertex=_shapes,
 )
 VERTEX_TORCH_XLA = Rule(
     "vertex-torch-xla",
@@ -125,5 +126,4 @@ VERTEX_TORCH_XLA = Rule(
     "docker run. Such a container worked on a TPU VM and failed there; the cause is unconfirmed.",
     "Run one SPMD process on each host, or move the job to GKE or a TPU VM.",
     "https://github.com/pytorch/xla/issues/8588",
-    check_vertex=_torch_xla,
 )

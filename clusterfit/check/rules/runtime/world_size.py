@@ -1,176 +1,190 @@
 """The numbers of nodes and processes that a launcher is told of, against what the job has."""
 
+import re
 from collections.abc import Iterator
 
-from blueprints.catalog.quantities import GPU, NEURON, NEURON_CORE
-from clusterfit.check.context import Context
-from clusterfit.check.rules.runtime.hardware import pools_of
-from clusterfit.findings import Result, Rule, Unchecked
-from clusterfit.kubernetes.workload import Workload
-from clusterfit.launch.peers import attendances, meetings_of
-from clusterfit.launch.processes import Process, processes
-from clusterfit.launch.rendezvous import AXLEARN, JAX, PYTORCH, Meeting, meetings
-from clusterfit.launch.shell import Command
-from clusterfit.launch.torchrun import Torchrun
+from clusterfit.findings import Finding, Result, Rule, Unchecked
+from clusterfit.launch.launchers import Launcher, deepspeed, jax, master_addr
+from clusterfit.launch.launchers.launcher import split_address
+from clusterfit.launch.steps import Step, counted
 
-_OWN_HOSTS = (
-    "--oversubscribe",
-    "-oversubscribe",
-    "--host",
-    "-host",
-    "-H",
-    "--hostfile",
-    "-hostfile",
-)
-_SPLITS_CORES = ("NEURON_LOGICAL_NC_CONFIG", "NEURON_RT_VIRTUAL_CORE_SIZE")
+_HOSTFILE = re.compile(r"hostfile|^-H$|^/job\b", re.MULTILINE)
+_MAX_RANKS_A_COPY = 128
 
 
-def _check(workload: Workload, context: Context) -> Iterator[Result]:
-    for meeting in meetings(workload):
-        yield from _nodes(workload, meeting)
-    for process in processes(workload):
-        if line := process.launch.unread_line:
-            yield Unchecked(line, "the inline script could not be followed past this line")
-        for run in process.launch.torchruns:
-            yield from _per_node(process, run, context)
-        for command in process.launch.commands if workload.launcher == "mpi" else ():
-            yield from _mpirun(workload, process, command)
-
-
-def _nodes(workload: Workload, meeting: Meeting) -> Iterator[Result]:
-    size, line = meeting.size, meeting.line_of(meeting.size)
-    sizes = attendances(workload, meeting)
-    if meeting.members is None or sizes is None:
-        if size.word and size.word.raw:
-            yield Unchecked(line, f"{size} could not be compared with the number of pods")
-        elif sizes and meeting.launcher == AXLEARN:
-            yield from _axlearn_without_size(meeting, sizes[0], workload)
+def check(step: Step, launcher: Launcher) -> Iterator[Result]:
+    if not step.placed:
         return
-    (least, most), pods = meeting.members, sizes[0]
-    if any(least <= number * each <= most for number in sizes for each in _per_pod(meeting)):
-        return
-    told = f"{meeting.launcher} is given {size}, but the job has {pods} pod{'s' * (pods != 1)}"
-    fix = f"set {size.name} to {pods}" + (
-        f", or run {least} pod{'s' * (least != 1)}" if least > 0 else ""
-    )
-    if most == 1 and meeting.address.word is None:
-        # A run on one node may be a test or a preparation for the run on all of them.
-        only = all(each.members == (1, 1) for each in meetings_of(workload, meeting.process))
-        if only and workload.cooperative and not meeting.command.conditional:
-            yield WORLD_SIZE.warning(line, f"{told}, so each of them trains alone", fix)
-    elif most == 1 and not workload.cooperative:
-        return
-    elif least > pods == 1 and not workload.cooperative:
-        yield Unchecked(line, f"{size} counts nodes that are not in this {workload.kind}")
+    if launcher.counts == "slots":
+        yield from _slots(step, launcher)
+    elif launcher.counts == "hosts":
+        yield from _hosts(step, launcher)
     else:
-        doubtful = meeting.command.conditional or meeting.launcher == PYTORCH
-        spare = least < most < pods
-        joined = least > pods and not workload.cooperative
-        report = WORLD_SIZE.warning if doubtful or spare or joined else WORLD_SIZE.error
-        outcome = "it waits for the rest" if least > pods else "some of them cannot join"
-        yield report(line, f"{told}, so {outcome}", fix)
+        yield from _copies(step, launcher)
+    yield from _per_node(step, launcher)
 
 
-def _per_pod(meeting: Meeting) -> set[int]:
-    """How many members one pod may be: JAX and PyTorch programs may start one for each device."""
-    if meeting.launcher not in (JAX, PYTORCH):
+def _report(launcher: Launcher, line: int, message: str, fix: str, *, certain: bool) -> Finding:
+    if certain and launcher.binding and not launcher.command.conditional:
+        return WORLD_SIZE.error(line, message, fix)
+    return WORLD_SIZE.warning(line, message, fix)
+
+
+def _copies(step: Step, launcher: Launcher) -> Iterator[Result]:
+    """For a launcher of which each machine runs a copy."""
+    size, line = launcher.size, launcher.line_of(launcher.size)
+    sizes, shares = step.group_sizes(), _shares(step, launcher)
+    if launcher.size_range is None or sizes is None or not shares:
+        yield from _unknown_size(step, launcher, sizes)
+        return
+    least, most = launcher.size_range
+    if any(least <= number * each <= most for number in sizes for each in shares):
+        return
+    copies, each = sizes[0], min(shares)
+    told = f"{launcher.name} is given {size}, but {step.describe(copies)}"
+    if each > 1:
+        told += f", each with {counted(each, 'process')}"
+    fix = step.resize_fix(size.name, copies * each, 0 if least % each else least // each)
+    if most == 1 and _meets_nobody(step, launcher):
+        # A run on one node may be a test or a preparation for the run on all of them.
+        only = all(other.size_range == (1, 1) for other in step.launch.launchers)
+        if only and copies > 1 and step.cooperative and not launcher.command.conditional:
+            yield WORLD_SIZE.warning(line, f"{told}, so each of them trains alone", fix)
+    elif most == each and not step.cooperative:
+        return
+    elif least > each and copies == 1 and not step.cooperative:
+        yield Unchecked(line, f"{size} counts nodes that are not in this job")
+    else:
+        waits = least > copies * each
+        spare = least < most < copies
+        outcome = "it waits for the rest" if waits else "some of them cannot join"
+        certain = not spare and (step.cooperative or not waits)
+        yield _report(launcher, line, f"{told}, so {outcome}", fix, certain=certain)
+
+
+def _meets_nobody(step: Step, launcher: Launcher) -> bool:
+    address = launcher.address.word
+    if address is None or (launcher.size.word is None and launcher.counts == "processes"):
+        return True
+    return step.is_own_address(split_address(address)[0])
+
+
+def _shares(step: Step, launcher: Launcher) -> set[int]:
+    """How much of the size one copy may stand for."""
+    if launcher.counts == "nodes" or launcher.size.word is None:
         return {1}
-    devices = meeting.process.devices
-    return {1, devices} if devices and meeting.launcher == JAX else set(range(1, 129))
+    if launcher.counts == "processes":
+        each = launcher.processes(step.devices)
+        return {each} if each else set()
+    if launcher.name == master_addr.NAME or not step.devices:
+        return set(range(1, _MAX_RANKS_A_COPY + 1))
+    return {1, step.devices}
 
 
-def _axlearn_without_size(meeting: Meeting, pods: int, workload: Workload) -> Iterator[Result]:
-    backend = meeting.command.option("--jax_backend")
-    if not meeting.complete or backend is None or backend.raw not in ("gpu", "cpu"):
-        return
-    fix = f"pass --num_processes={pods}, --process_id and --distributed_coordinator"
-    if meeting.address.word or meeting.rank.word:
-        yield WORLD_SIZE.error(meeting.line, "AXLearn is given no --num_processes", fix)
-    elif pods > 1 and workload.cooperative:
-        message = f"AXLearn is given no --num_processes, so each of the {pods} pods trains alone"
-        yield WORLD_SIZE.warning(meeting.line, message, fix)
+def _unknown_size(step: Step, launcher: Launcher, sizes: list[int] | None) -> Iterator[Result]:
+    size, line = launcher.size, launcher.line_of(launcher.size)
+    if size.raw:
+        yield Unchecked(line, f"{size} could not be compared with the number of {step.unit}s")
+    elif launcher.name == jax.AXLEARN:
+        if sizes and launcher.complete:
+            yield from _axlearn_without_size(step, launcher, sizes[0])
+    elif launcher.counts != "ranks" and step.cooperative and sizes != [1]:
+        reason = f"{launcher.name} is given {size} in sight, though a file or a variable may set it"
+        yield Unchecked(line, reason)
 
 
-def neuron_cores(process: Process, context: Context) -> int | None:
-    """The most NeuronCores that the container can have."""
-    if process.accelerator != NEURON:
-        return process.devices if process.accelerator == NEURON_CORE else None
-    pools = pools_of(process, context)
-    per_chip = max(
-        (pool.allocatable.get(NEURON_CORE, 0) // pool.chips for pool in pools), default=0
+def _axlearn_without_size(step: Step, launcher: Launcher, copies: int) -> Iterator[Result]:
+    fix = f"pass --num_processes={copies}, --process_id and --distributed_coordinator"
+    message = "AXLearn is given no --num_processes"
+    if launcher.address.word or launcher.rank.word:
+        yield WORLD_SIZE.error(launcher.line, message, fix)
+    elif copies > 1 and step.cooperative:
+        message += f", so each of the {counted(copies, step.unit)} trains alone"
+        yield WORLD_SIZE.warning(launcher.line, message, fix)
+
+
+def _hosts(step: Step, launcher: Launcher) -> Iterator[Result]:
+    """For a launcher that starts the hosts of a hostfile."""
+    size, line, hosts = launcher.size, launcher.line_of(launcher.size), step.hosts
+    wanted = launcher.size_range[0] if launcher.size_range else None
+    has_hostfile = (
+        launcher.name != deepspeed.NAME
+        or not launcher.complete
+        or step.launch.mentions(_HOSTFILE)
+        or step.mounts("/job")
     )
-    split = per_chip > 2 and any(name in process.launch.env for name in _SPLITS_CORES)
-    return (process.devices or 0) * per_chip * (2 if split else 1) or None
-
-
-def _per_node(process: Process, run: Torchrun, context: Context) -> Iterator[Result]:
-    on_gpus = process.accelerator == GPU
-    devices = process.devices if on_gpus else neuron_cores(process, context)
-    if not devices:
-        return
-    word, count = run.nproc_per_node, run.processes(devices if on_gpus else None)
-    line = word.line if word else run.line
-    has = f"the container has {devices} {'GPU' if on_gpus else 'NeuronCore'}{'s' * (devices != 1)}"
-    fix = f"pass --nproc_per_node={devices}"
-    if count is None:
-        if word and word.raw == "auto":
-            message = f'torchrun takes "auto" for the number of CPUs on Neuron, but {has}'
-            yield WORLD_SIZE.warning(run.line, message, fix)
-        elif word and not word.known:
-            yield Unchecked(
-                line, f"--nproc_per_node={word.text} could not be compared with devices"
-            )
-        return
-    message = f"torchrun starts {count} process{'es' * (count != 1)} (--nproc_per_node), but {has}"
-    if count > devices:
-        doubtful = run.command.conditional or process.container.privileged
-        yield (WORLD_SIZE.warning if doubtful else WORLD_SIZE.error)(line, message, fix)
-    elif count < devices and on_gpus and not run.command.conditional and (count > 1 or not word):
-        yield WORLD_SIZE.warning(line, f"{message}, so some stay idle", f"{fix}, or request fewer")
-
-
-def _mpirun(workload: Workload, process: Process, command: Command) -> Iterator[Result]:
-    if command.program not in ("mpirun", "mpiexec"):
-        return
-    ranks = _first(command, ("-np", "--np", "-n", "--n"))
-    per_node = _first(command, ("-N", "-npernode", "--npernode"))
-    slots = per_node or (workload.processes_per_node and workload.processes_per_node.value)
-    hosts = [pods.total for pods in workload.pod_sets if pods is not process.pods]
-    if any(
-        word.raw in _OWN_HOSTS or ":" in word.raw[:4] or "OVERSUB" in word.raw.upper()
-        for word in command.words
-    ):
-        return
-    if not (ranks and slots and ranks.isdecimal() and slots.isdecimal()) or None in hosts:
-        return
-    # The launcher can be made a worker too, which only makes sense if it has devices like theirs.
-    nodes = sum(filter(None, hosts))
-    accelerated = any(other.accelerator for other in processes(workload))
-    most = (nodes + bool(process.accelerator or not accelerated)) * int(slots[:9])
-    if int(ranks[:9]) > most:
-        yield WORLD_SIZE.error(
-            command.line,
-            f"mpirun is given -np {ranks}, but {nodes} workers have {slots} slots each",
-            f"pass -np {nodes * int(slots[:9])}, or add workers",
+    if hosts is None:
+        yield Unchecked(line, f"only the run can tell how many hosts {launcher.name} starts")
+    elif wanted is not None and wanted > hosts:
+        # With a hostfile, it carries on with the hosts that are listed.
+        message = f"{launcher.name} is given {size}, but the job has {counted(hosts, step.unit)}"
+        fix = step.resize_fix(size.name, hosts, wanted)
+        fix += "" if has_hostfile else ", and pass a --hostfile that lists them"
+        yield _report(launcher, line, message, fix, certain=not has_hostfile)
+    elif hosts > 1 and step.cooperative and not has_hostfile:
+        outcome = "refuses several nodes" if (wanted or 1) > 1 else f"uses only its own {step.unit}"
+        yield WORLD_SIZE.warning(
+            launcher.line,
+            f"DeepSpeed is given no --hostfile, and without /job/hostfile it {outcome}",
+            "pass --hostfile, or start the script with torchrun, which needs no SSH",
         )
+    elif hosts > 1 and step.cooperative and step.slots is None:
+        yield Unchecked(launcher.line, f"the hostfile of {launcher.name} is not read")
 
 
-def _first(command: Command, options: tuple[str, ...]) -> str | None:
-    """mpirun's own value for an option: the program that it starts may have the same option."""
-    pairs = zip(command.words, command.words[1:], strict=False)
-    for previous, (option, value) in zip((command.words[0], *command.words), pairs, strict=False):
-        if option.raw in options:
-            return value.raw
-        if option is not command.words[0] and "-" not in (option.raw[:1], previous.raw[:1]):
-            break
-    return None
+def _slots(step: Step, launcher: Launcher) -> Iterator[Result]:
+    """For mpirun, which refuses more ranks than the job has slots."""
+    size, line = launcher.size, launcher.line_of(launcher.size)
+    each = launcher.processes()
+    slots = step.hosts * each if step.hosts and each else step.slots
+    if size.word is None and step.slots is not None:
+        return
+    if size.integer is None or slots is None or not launcher.complete:
+        if step.hosts != 1:
+            yield Unchecked(line, "mpirun's ranks could not be compared with the job's slots")
+    elif size.integer > slots:
+        message = (
+            f"mpirun is given {size.name} {size.integer}, but the job has {counted(slots, 'slot')}"
+        )
+        fix = f"pass {size.name} {slots}, or add {step.unit}s"
+        # On Slurm it may be another MPI, which lets ranks share a slot.
+        yield _report(launcher, line, message, fix, certain=step.unit == "pod")
+
+
+def _per_node(step: Step, launcher: Launcher) -> Iterator[Result]:
+    setting, devices = launcher.per_node, step.devices
+    if setting is None or not devices:
+        return
+    line = launcher.line_of(setting)
+    on_gpus = step.device_name == "GPU"
+    count = launcher.processes(devices if on_gpus else None)
+    has = f"a {step.unit} has {counted(devices, step.device_name)}"
+    nodes = (launcher.size.integer or 1) if launcher.per_node_is_total else 1
+    fix = f"set {setting.name} to {devices * nodes}"
+    if count is None:
+        if setting.raw == "auto":
+            message = f'torchrun takes "auto" for the number of CPUs on Neuron, but {has}'
+            yield WORLD_SIZE.warning(line, message, fix)
+        elif setting.word and not setting.word.known:
+            yield Unchecked(line, f"{setting} could not be compared with the devices")
+        return
+    starts = f"{launcher.name} starts {counted(count, 'process')} on each {step.unit}"
+    message = f"{starts} ({setting}), but {has}"
+    if launcher.per_node_is_total:
+        fix += ", since it counts the processes of all machines"
+    if count > devices:
+        # MPI programs often run helper ranks beside those that have a device.
+        certain = step.devices_certain and launcher.counts != "slots"
+        yield _report(launcher, line, message, fix, certain=certain)
+    elif count < devices and not launcher.command.conditional and step.leaves_devices_idle(count):
+        yield WORLD_SIZE.warning(line, f"{message}, so some stay idle", f"{fix}, or request fewer")
 
 
 WORLD_SIZE = Rule(
     "world-size",
-    "A launcher is told of another number of nodes than the job has pods, or starts another "
-    "number of processes than the container has devices.",
-    "Make --nnodes, --num_processes or -np follow the replicas, and --nproc_per_node the devices.",
+    "A launcher is told of another number of nodes than the job has, or starts another number of "
+    "processes than a node has devices. On Slurm, also: all tasks are given the same rank.",
+    "Make --nnodes, --num_machines or -np follow the job's size, and the processes on each node "
+    "follow its devices.",
     "https://github.com/pytorch/pytorch/pull/116304",
-    check=_check,
 )

@@ -4,11 +4,9 @@ import re
 from collections.abc import Iterator
 
 from blueprints.validation.faults import listed, nearest, quoted
-from clusterfit.check.context import Context
 from clusterfit.check.rules.runtime.jaxlib import number, table, visible_version
 from clusterfit.findings import Result, Rule, Unchecked
-from clusterfit.kubernetes.workload import VertexJob, Workload
-from clusterfit.launch.processes import launches
+from clusterfit.launch.programs import Launch
 from clusterfit.launch.shell import Word
 
 _ARGUMENT = re.compile(r"""-[\w-]*=(?:'[^']*'|"(?:[^"\\]|\\.)*+")|\S+""")
@@ -16,13 +14,12 @@ _FOR_LIBTPU = ("xla_tpu_", "megascale_", "xla_sc_", "xla_jf_")
 _MAX_NAMED = 30
 
 
-def _check(job: Workload | VertexJob, context: Context) -> Iterator[Result]:
-    for launch in launches(job):
-        if "XLA_FLAGS" in launch.env:
-            version = context.jaxlib or visible_version(launch)
-            values = (command.env.get("XLA_FLAGS") for command in launch.programs)
-            for word in {word.raw: word for word in values if word}.values():
-                yield from _flags(word, version)
+def check(launch: Launch, jaxlib: str | None) -> Iterator[Result]:
+    if "XLA_FLAGS" in launch.env:
+        version = jaxlib or visible_version(launch)
+        values = (command.env.get("XLA_FLAGS") for command in launch.programs)
+        for word in {word.raw: word for word in values if word}.values():
+            yield from _flags(word, version)
 
 
 def _flags(word: Word, version: str | None) -> Iterator[Result]:
@@ -92,7 +89,9 @@ def _fix(unknown: list[str], release: str) -> str:
             steps.append(f"write --{near}")
         else:
             removed.append(_spelt(name))
-    return "; ".join([f"remove {', '.join(removed)}"] * bool(removed) + steps)
+    if removed:
+        steps.insert(0, f"remove {', '.join(removed)}")
+    return "; ".join(steps)
 
 
 XLA_FLAG_UNKNOWN = Rule(
@@ -101,6 +100,4 @@ XLA_FLAG_UNKNOWN = Rule(
     "version comes from --jaxlib, a pip install line or the image's tag; without one, this warns.",
     "Remove the flags named. TPU compiler flags belong in LIBTPU_INIT_ARGS.",
     "https://github.com/apple/axlearn/issues/463",
-    check=_check,
-    check_vertex=_check,
 )

@@ -9,9 +9,8 @@ from blueprints.validation.faults import listed
 from clusterfit.check.context import Context
 from clusterfit.check.rules.runtime.hardware import pools_of, takes_whole_node
 from clusterfit.findings import Result, Rule, Unchecked
-from clusterfit.kubernetes.workload import PodSet, Workload
-from clusterfit.launch.peers import spans_pods
-from clusterfit.launch.processes import Process, processes
+from clusterfit.kubernetes.workload import PodSet
+from clusterfit.launch.processes import JobLaunch, Process
 
 
 def is_kept_together(pods: PodSet) -> bool:
@@ -23,11 +22,11 @@ def is_kept_together(pods: PodSet) -> bool:
     )
 
 
-def _check(workload: Workload, context: Context) -> Iterator[Result]:
-    members = [p for p in processes(workload) if p.accelerator and p.request(EFA) != 0]
+def check(job: JobLaunch, context: Context) -> Iterator[Result]:
+    members = [p for p in job.processes if p.accelerator and p.request(EFA) != 0]
     choices = [[pool for pool in pools_of(p, context) if pool.max_nodes != 0] for p in members]
     pools = {pool.name: pool for choice in choices for pool in choice}.values()
-    if len(pools) < 2 or not spans_pods(workload, members[0]):
+    if len(pools) < 2 or not job.spans_pods(members[0]):
         return
     line = members[0].pods.pod.line
     label = next(
@@ -74,5 +73,4 @@ EFA_ZONES = Rule(
     "The pods of one EFA job can land in different zones, between which EFA does not work.",
     "Select one pool or one zone, or add a pod affinity on the zone.",
     "https://github.com/skypilot-org/skypilot/issues/10056",
-    check=_check,
 )

@@ -37,7 +37,7 @@ STATIC = "torchrun --nnodes=2 --nproc_per_node=8 --master_addr=head"
         (script("-N1", "cd x\n#SBATCH -N3"), ["warning directive-ignored"]),
         (script("-N1", "  #SBATCH -N3"), ["warning directive-ignored"]),
         (script("-N1", "sbatch <<END\n#!/bin/bash\n#SBATCH -N3\nEND"), []),
-        (script("-N1", "if true; then"), ["unchecked"]),
+        (script("-N1", "if true; then"), ["error shell-syntax"]),
         ("#!/usr/bin/env python3\n#SBATCH -N1\nrm -rf $X/\n", ["unchecked"]),
     ],
 )
@@ -116,7 +116,6 @@ def test_torchrun_counts(options, body, expected):
         ("--standalone", True),
         ("--rdzv_backend=c10d --rdzv_endpoint=$HEAD:29500", False),
         ("--rdzv_backend=c10d $MORE", False),
-        ("--rdzv_backend=etcd --rdzv_endpoint=localhost:2379", False),
     ],
 )
 def test_nodes_that_look_for_each_other_on_themselves(meeting, refused):
@@ -134,12 +133,12 @@ def test_a_step_wider_than_its_job():
 @pytest.mark.parametrize(
     ("command", "shared"),
     [
-        ("a --remote s3://b/data --local_dir /home/u/c", True),
-        ("a --remote-path=gs://b/data --local-path=/home/u/c", True),
-        ("env DATA_REMOTE=s3://b/data CACHE_DIR=/home/u/c a", True),
-        ("a --trust_remote_code --output s3://b/out --cache_dir /home/u/c", False),
-        ("--container-mounts=/home/u/c:/tmp/c a --local /tmp/c", True),
-        ("--container-mounts=/a:/a:ro,/mnt/nvme:/home/c a --local /home/c", False),
+        ("a.py --remote s3://b/data --local_dir /home/u/c", True),
+        ("a.py --remote-path=gs://b/data --local-path=/home/u/c", True),
+        ("env DATA_REMOTE=s3://b/data CACHE_DIR=/home/u/c a.py", True),
+        ("a.py --trust_remote_code --output s3://b/out --cache_dir /home/u/c", False),
+        ("--container-mounts=/home/u/c:/tmp/c a.py --local /tmp/c", True),
+        ("--container-mounts=/a:/a:ro,/mnt/nvme:/home/c a.py --local /home/c", False),
     ],
 )
 def test_caches_known_by_their_remote_or_mounted_by_pyxis(command, shared):

@@ -1,11 +1,11 @@
 import pytest
 
+from clusterfit.launch.launchers import read_launcher
 from clusterfit.launch.shell import read_script
-from clusterfit.launch.torchrun import read_torchrun
 
 
 def read(text):
-    return read_torchrun(read_script(text).commands[-1])
+    return read_launcher(read_script(text).commands[-1])
 
 
 @pytest.mark.parametrize(
@@ -13,7 +13,18 @@ def read(text):
     [
         ("torchrun t.py", (1, 1), 1),
         ("/opt/bin/torchrun --nnodes=2 --nproc_per_node 4 t.py", (2, 2), 4),
-        ("python3 -u -m torch.distributed.run --nnodes 1:4 --nproc-per-node=gpu t.py", (1, 4), 8),
+        ("python3 -u -m torch.distributed.run --nnodes 1:4 --nproc-per-node=gpu t.py", (4, 4), 8),
+        ("torchrun --nnodes 1:4 --rdzv_backend=c10d t.py", (1, 4), 1),
+        ("accelerate launch --multi_gpu --num_machines 2 --num_processes 8 t.py", (2, 2), 4),
+        ("python -m accelerate.commands.launch --num_processes 8 t --num_machines 2", None, None),
+        ("srun -l deepspeed --no_ssh --num_nodes=2 --num_gpus 4 t.py --num_gpus 1", (2, 2), 4),
+        ("deepspeed t.py --deepspeed ds.json", None, 8),
+        ("deepspeed -H hosts t.py", None, None),
+        ("composer -n4 --world_size 16 t.py", (16, 16), 4),
+        ("WORLD_SIZE=16 composer t.py", (16, 16), 8),
+        ("composer t.py", (1, 1), 8),
+        ("mpirun --mca pml ^cm -x A -np 16 -N 8 perf -n 100", (16, 16), 8),
+        ("mpiexec --tag-output -n 16 --map-by ppr:4:node:PE=2 perf", (16, 16), 4),
         ("python -m torch.distributed.launch --use-env --nnodes=2 t.py", (2, 2), 1),
         ("srun -N 2 timeout 9 torchrun --nnode=3 --nproc=2 -m pkg.train", (3, 3), 2),
         ("torchrun --tee 3 -r3 --role x --no-python --nnodes=2 t --nnodes=9", (2, 2), 1),
@@ -27,7 +38,7 @@ def read(text):
 )
 def test_nodes_and_processes(text, nodes, processes):
     run = read(text)
-    assert (run.nodes, run.processes(8)) == (nodes, processes)
+    assert (run.size_range, run.processes(8)) == (nodes, processes)
 
 
 @pytest.mark.parametrize(
@@ -45,12 +56,24 @@ def test_nodes_and_processes(text, nodes, processes):
 )
 def test_rendezvous(text, backend, endpoint):
     run = read(text)
-    assert (run.backend, run.endpoint and run.endpoint.text) == (backend, endpoint)
+    assert run.needs_rank == (backend == "static")
+    assert (run.address.word and run.address.word.text) == endpoint
 
 
 @pytest.mark.parametrize(
     "text",
-    ["python t.py", "echo torchrun t.py", "which torchrun", "torchrun --help", "mytorchrun t"],
+    [
+        "python t.py",
+        "echo torchrun t.py",
+        "which torchrun",
+        "torchrun --help",
+        "mytorchrun t",
+        "python t.py --strategy deepspeed --epochs 3 data",
+        "uv pip install deepspeed accelerate composer",
+        "conda run -n deepspeed python t.py",
+        "srun -J composer python t.py",
+        "accelerate config default",
+    ],
 )
-def test_other_commands_start_no_torchrun(text):
+def test_other_commands_start_no_launcher(text):
     assert read(text) is None

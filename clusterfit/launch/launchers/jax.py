@@ -1,0 +1,91 @@
+"""`jax.distributed.initialize`, as options, variables, inline Python or AXLearn set it."""
+
+import re
+
+from clusterfit.launch.launchers.launcher import Launcher, Setting, setting
+from clusterfit.launch.shell import Command, Word
+
+NAME = "JAX"
+AXLEARN = "AXLearn"
+
+_ADDRESS_OPTIONS = ("--coordinator_address", "--distributed_coordinator")
+_ADDRESS_VARIABLES = ("JAX_COORDINATOR_ADDRESS", "DISTRIBUTED_COORDINATOR", "COORDINATOR_ADDRESS")
+_IN_ARGUMENTS = re.compile(r"coordinator|launch_trainer_main|distributed\.initialize")
+_INITIALIZE = re.compile(
+    r"^[^#\n]{0,200}?distributed\.initialize\(([^()]{0,500})[()]", re.MULTILINE
+)
+_KEYWORD = re.compile(r"""(\w+) ?= ?(?:(["'])([^"']+)\2|([0-9]+))\s*(?:,|$)""")
+
+
+def is_axlearn(command: Command) -> bool:
+    return any("launch_trainer_main" in word.raw for word in command.words)
+
+
+def is_spelt_out(command: Command) -> bool:
+    """Whether no gap and no file could hold further options."""
+    return all(word.prefix and "-flagfile" not in word.raw for word in command.words[1:])
+
+
+def detects_its_cluster(command: Command) -> bool:
+    """Whether inline Python leaves every argument, local_device_ids too, for JAX to find."""
+    call = _inline_call(command)
+    return call is not None and not call[1][1].strip() and "JAX_LOCAL_DEVICE_IDS" not in command.env
+
+
+def read_arguments(command: Command) -> Launcher | None:
+    words = (*command.words, command.stdin) if command.stdin else command.words
+    if not _IN_ARGUMENTS.search(" ".join([word.raw for word in words])):
+        return None
+    if call := _inline_call(command):
+        return _inline_python(command, *call)
+    return _axlearn(command) if is_axlearn(command) else read_variables(command)
+
+
+def read_variables(command: Command) -> Launcher | None:
+    address = setting(command, _ADDRESS_OPTIONS, _ADDRESS_VARIABLES)
+    if address.word is None:
+        return None
+    size = setting(command, ("--num_processes",), ("JAX_NUM_PROCESSES", "NUM_PROCESSES"))
+    rank = setting(command, ("--process_id",), ("JAX_PROCESS_ID", "PROCESS_ID"))
+    return _jax(command, size, address, rank)
+
+
+def _axlearn(command: Command) -> Launcher:
+    size = setting(command, ("--num_processes",), ("NUM_PROCESSES",))
+    address = setting(command, ("--distributed_coordinator",), ("DISTRIBUTED_COORDINATOR",))
+    rank = setting(command, ("--process_id",), ("PROCESS_ID",))
+    backend = command.option("--jax_backend")
+    # On TPUs it needs none of the three.
+    needs_them = backend is not None and backend.raw in ("gpu", "cpu")
+    complete = needs_them and is_spelt_out(command) and not command.open_env
+    return _jax(command, size, address, rank)._replace(
+        name=AXLEARN, counts="nodes", complete=complete
+    )
+
+
+def _inline_call(command: Command) -> tuple[Word, re.Match[str]] | None:
+    if not any(word.basename.startswith("python") for word in command.words):
+        return None
+    for word in (*command.words, command.stdin):
+        if word and (call := _INITIALIZE.search(word.raw)):
+            return word, call
+    return None
+
+
+def _inline_python(command: Command, code: Word, call: re.Match[str]) -> Launcher:
+    """The literal keyword arguments of the call. With none at all, JAX reads its variables."""
+    if not call[1].strip() and (launcher := read_variables(command)):
+        return launcher
+    line = code.line_at(call.start())
+    given = {found[1]: Word(found[3] or found[4], line) for found in _KEYWORD.finditer(call[1])}
+    size, address, rank = (
+        Setting(name, given.get(name))
+        for name in ("num_processes", "coordinator_address", "process_id")
+    )
+    return _jax(command, size, address, rank)
+
+
+def _jax(command: Command, size: Setting, address: Setting, rank: Setting) -> Launcher:
+    return Launcher(
+        NAME, command, command.line, size, size.as_range, "ranks", address, rank, needs_port=True
+    )

@@ -1,0 +1,108 @@
+"""The one shape that every launcher is reduced to, so that rules know no launchers."""
+
+from typing import Literal, NamedTuple
+
+from clusterfit.launch.shell import Command, Word
+
+DEFAULT_PORT = 29500
+
+
+class Setting(NamedTuple):
+    """An option or a variable. `word` is None if it is left out."""
+
+    name: str
+    word: Word | None = None
+
+    @property
+    def raw(self) -> str | None:
+        return self.word.raw if self.word else None
+
+    @property
+    def integer(self) -> int | None:
+        return self.word.integer if self.word else None
+
+    @property
+    def as_range(self) -> tuple[int, int] | None:
+        number = self.integer
+        return None if number is None else (number, number)
+
+    def __str__(self) -> str:
+        return f"{self.name}={self.word.text[:200]}" if self.word else f"no {self.name}"
+
+
+class Launcher(NamedTuple):
+    """What one command is told about the job's size, and about how its copies find each other.
+
+    `counts` says what `size` is a number of:
+
+    - `nodes`: copies of this command, one on each node.
+    - `processes`: what all copies start together.
+    - `ranks`: processes, of which the program itself may start several in each copy.
+    - `hosts` or `slots`: nodes or processes that this one command starts over SSH.
+    """
+
+    name: str
+    command: Command
+    line: int
+    size: Setting
+    # The least and the most that `size` allows, if known.
+    size_range: tuple[int, int] | None
+    counts: Literal["nodes", "processes", "ranks", "hosts", "slots"]
+    address: Setting = Setting("address")
+    rank: Setting = Setting("rank")
+    # Whether a setting that seems left out is so. A gap or a file may hide it otherwise.
+    complete: bool = False
+    # Whether the settings surely take effect. A program may override its variables.
+    binding: bool = True
+    needs_port: bool = False
+    needs_rank: bool = True
+    # What sets the processes on each node, or None where the program starts its own.
+    per_node: Setting | None = None
+    # Their number, or "devices" for one for each device. None is not known.
+    process_count: int | Literal["devices"] | None = None
+    # Whether `per_node` counts the processes of all nodes together.
+    per_node_is_total: bool = False
+    # The training script or module, and its arguments.
+    program: tuple[Word, ...] = ()
+
+    @property
+    def starts_other_nodes(self) -> bool:
+        return self.counts in ("hosts", "slots")
+
+    def line_of(self, setting: Setting) -> int:
+        return setting.word.line if setting.word else self.line
+
+    def processes(self, devices: int | None = None) -> int | None:
+        """The processes on each node, if known."""
+        return (devices or None) if self.process_count == "devices" else self.process_count
+
+    def copies(self, devices: int | None = None) -> tuple[int, int] | None:
+        """The least and the most copies, or ranks, that it waits for."""
+        if self.counts != "processes" or self.size_range is None:
+            return self.size_range
+        each, world = self.processes(devices), self.size_range[0]
+        return (world // each, world // each) if each and world % each == 0 else None
+
+
+def setting(command: Command, options: tuple[str, ...], variables: tuple[str, ...] = ()) -> Setting:
+    """The first of the options that is given, with dashes or underscores, or else a variable."""
+    for option in options:
+        if word := command.option(option, "--" + option[2:].replace("_", "-")):
+            return Setting(option, word)
+    for name in variables:
+        if name in command.env:
+            return Setting(name, command.env[name])
+    return Setting((options or variables)[0])
+
+
+def split_address(address: Word) -> tuple[Word, Word | None]:
+    """The host, and the port if there is one."""
+    raw = address.raw.rpartition("://")[2].rpartition("@")[2]
+    host, colon, port = raw.rpartition(":")
+    if not colon or raw.endswith("]"):
+        return address.holding(raw), None
+    return address.holding(host), address.holding(port)
+
+
+def is_loopback(host: str) -> bool:
+    return host in ("", "localhost", "0.0.0.0", "::1", "[::1]") or host.startswith("127.")

@@ -1,0 +1,86 @@
+"""torchrun, following torch/distributed/run.py. `PET_NAME` is the default of each `--name`."""
+
+import re
+from collections.abc import Mapping
+from typing import Literal
+
+from clusterfit.launch.launchers.launcher import DEFAULT_PORT, Launcher, Setting
+from clusterfit.launch.launchers.options import Grammar
+from clusterfit.launch.shell import Command, Word
+from clusterfit.launch.shell.commands import FindFile
+
+NAME = "torchrun"
+_MODULES = ("torch.distributed.run", "torch.distributed.launch")
+PROGRAMS = ("torchrun", *_MODULES, *(f"-m{module}" for module in _MODULES))
+
+_SETTINGS = "nnodes nproc_per_node node_rank rdzv_backend rdzv_endpoint master_addr master_port"
+_GRAMMAR = Grammar(
+    _SETTINGS, "standalone module no_python run_path use_env virtual_local_rank", {"m": "module"}
+)
+_VARIABLES = {name: f"PET_{name.upper()}" for name in (*_SETTINGS.split(), "standalone")}
+_NODES = re.compile(r"\s*([0-9]{1,9})\s*(?::\s*([0-9]{1,9})\s*)?")
+
+
+def read(command: Command, start: int, find_file: FindFile) -> Launcher | None:
+    options = _GRAMMAR.read(command.words[start + 1 :])
+    if options.whole and not options.program:
+        return None
+    given = options.given
+    for name, variable in _VARIABLES.items():
+        if name not in given and variable in command.env:
+            given[name] = command.env[variable]
+    switch = given.get("standalone")
+    standalone = switch is not None and bool(switch.integer)
+    complete = options.whole and not command.open_env and (switch is None or switch.known)
+    backend = "c10d" if standalone else _backend(given, complete)
+    static = backend == "static"
+    nodes = _nodes(given.get("nnodes"), complete)
+    return Launcher(
+        NAME,
+        command,
+        command.words[start].line,
+        options.setting("nnodes"),
+        # The static backend waits for the most nodes of a range.
+        (nodes[1], nodes[1]) if nodes and static else nodes,
+        "nodes",
+        Setting("--rdzv_endpoint (--standalone drops it)")
+        if standalone
+        else _address(given, backend),
+        options.setting("node_rank"),
+        complete=complete or standalone,
+        needs_port=static,
+        needs_rank=static,
+        per_node=options.setting("nproc_per_node"),
+        process_count=_processes(given.get("nproc_per_node"), complete),
+        program=options.program,
+    )
+
+
+def _backend(given: Mapping[str, Word], complete: bool) -> str | None:
+    if "rdzv_backend" in given:
+        return given["rdzv_backend"].value
+    return "static" if complete else None
+
+
+def _nodes(word: Word | None, complete: bool) -> tuple[int, int] | None:
+    if word is None:
+        return (1, 1) if complete else None
+    found = _NODES.fullmatch(word.raw)
+    return (int(found[1]), int(found[2] or found[1])) if found else None
+
+
+def _processes(word: Word | None, complete: bool) -> int | Literal["devices"] | None:
+    if word is None:
+        return 1 if complete else None
+    return "devices" if word.raw in ("gpu", "auto") else word.integer
+
+
+def _address(given: Mapping[str, Word], backend: str | None) -> Setting:
+    """Only the static backend falls back on --master_addr."""
+    endpoint, host = given.get("rdzv_endpoint"), given.get("master_addr")
+    if endpoint is not None and endpoint.raw:
+        return Setting("--rdzv_endpoint", endpoint)
+    if backend not in ("static", None):
+        return Setting("--rdzv_endpoint")
+    port = given["master_port"].raw if "master_port" in given else DEFAULT_PORT
+    return Setting("--master_addr", host and host.holding(f"{host.raw}:{port}"))

@@ -1,0 +1,59 @@
+"""What a container or a script runs, in the one form that the launch rules read."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from clusterfit.launch.launchers import Launcher, find_launchers
+from clusterfit.launch.shell import Command, Script, Word
+from clusterfit.launch.shell.commands import FindFile
+from clusterfit.launch.shell.wrappers import PASSIVE
+
+CHORES = PASSIVE.union(
+    ("cd", "pwd", "date", "exit", "git", "kill", "sleep", "tee", "true", "ulimit", "wait"),
+    ("hostname", "scontrol", "head", "tail", "awk", "cut", "module", "env", "printenv"),
+    ("nvidia-smi", "rocm-smi", "amd-smi"),
+)
+
+
+class Launch(NamedTuple):
+    """`programs` leaves out chores, and the shells whose scripts were read."""
+
+    script: Script
+    programs: tuple[Command, ...]
+    launchers: tuple[Launcher, ...]
+    # Each variable that any program is given, with the value that the last of them gets.
+    env: Mapping[str, Word]
+    image: str = ""
+
+    @property
+    def commands(self) -> tuple[Command, ...]:
+        return self.script.commands
+
+    def mentions(self, pattern: re.Pattern[str]) -> bool:
+        """Whether the image, a command or the name of a variable has the pattern."""
+        words = (word.raw for command in self.commands for word in command.words)
+        return pattern.search("\n".join([self.image, *words, *self.env])) is not None
+
+    def started_by(self, command: Command) -> list[Command]:
+        """The command itself, or else the programs of the script that it starts."""
+        inner = [each for each in self.programs if any(one is command for one in each.lineage())]
+        return inner or [command]
+
+
+def programs_of(script: Script) -> list[Command]:
+    shells = {id(command.parent) for command in script.commands}
+    return [one for one in script.commands if id(one) not in shells and one.program not in CHORES]
+
+
+def make_launch(
+    script: Script, programs: Iterable[Command], find_file: FindFile, image: str = ""
+) -> Launch:
+    programs = tuple(programs)
+    env: dict[str, Word] = {}
+    previous = None
+    for program in programs:
+        if program.env is not previous:
+            previous = program.env
+            env.update(previous)
+    return Launch(script, programs, find_launchers(programs, find_file), env, image)

@@ -1,0 +1,38 @@
+"""Keeps what looks like a secret out of results, which end up in logs and pull requests."""
+
+import re
+from collections.abc import Iterable
+
+from clusterfit.launch.programs import Launch
+
+HIDDEN = "***"
+_MIN_LENGTH = 6
+_NAME = re.compile(
+    r"(?:token|secret|passw(?:or)?d|credentials?|api.?key|access.?key|_key)(?:_id)?$", re.I
+)
+_SHAPE = re.compile(
+    r"(?<=://)[^/\s@]{1,500}(?=@)|(?<=[?&])(?:[\w-]*(?:signature|token|key|sig))=[^\s&\"]+"
+    r"|\b(?:hf_[A-Za-z0-9]{20,}|gh[pousr]_\w{20,}|A[KS]IA[A-Z0-9]{16}|sk-[\w-]{20,})",
+    re.IGNORECASE,
+)
+
+
+def secret_values(launches: Iterable[Launch]) -> list[str]:
+    """The values of variables and options whose names speak of a secret, longest first."""
+    values = set()
+    for launch in launches:
+        for name, word in {**launch.script.variables, **launch.env}.items():
+            if _NAME.search(name):
+                values.add(word.raw)
+        for command in launch.commands:
+            for word, following in zip(command.words, (*command.words[1:], None), strict=True):
+                name, equals, value = word.raw.partition("=")
+                if len(name) < 80 and _NAME.search(name) and (equals or name.startswith("--")):
+                    values.add(value if equals or following is None else following.raw)
+    return sorted((value for value in values if len(value) >= _MIN_LENGTH), key=len, reverse=True)
+
+
+def hide(text: str, values: list[str]) -> str:
+    for value in values:
+        text = text.replace(value, HIDDEN)
+    return _SHAPE.sub(HIDDEN, text)

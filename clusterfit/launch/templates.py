@@ -1,0 +1,35 @@
+"""Text from a file as a word, with a gap for each blank that a template has left unfilled."""
+
+import re
+from collections.abc import Callable
+
+from clusterfit.inputs.documents import Block
+from clusterfit.kubernetes.pods import Text
+from clusterfit.launch.shell import Word
+from clusterfit.launch.shell.words import CLOSE, OPEN, gap, without_marks
+
+# The shell would take a blank such as <user> for two redirections.
+_BLANK = re.compile(r"\{\{[^{}\n]*\}\}|(?<!<)<([A-Za-z][\w.-]{0,60})>", re.ASCII)
+_VARIABLE = re.compile(r"\$(?:\{(\w++)[^{}]*+\}|([A-Za-z_]\w*)|\(([\w.-]+)\))")
+_SPECIAL = re.compile(f"[$<{{\\n{OPEN}{CLOSE}]")
+
+
+def script_word(text: str, line: int = 1) -> Word:
+    """A whole script that starts on `line`."""
+    return Word(_with_gaps(text), line, text)
+
+
+def text_word(text: Text, fill: Callable[[str], str] = str, *, is_script: bool = False) -> Word:
+    """A value of a manifest, after `fill`. Only in a script does `$NAME` mean something."""
+    if not isinstance(text.value, Block) and not _SPECIAL.search(text.value):
+        return Word(text.value, text.line)
+    raw = fill(_with_gaps(text.value))
+    if "$" in raw and not is_script:
+        raw = _VARIABLE.sub(lambda found: gap(found[1] or found[2] or found[3]), raw)
+    if isinstance(text.value, Block):
+        return Word(raw, text.value.line, text.value)
+    return Word(raw, text.line, text.value.replace("\n", " "))
+
+
+def _with_gaps(text: str) -> str:
+    return _BLANK.sub(lambda found: gap(found[1] or ""), without_marks(text))
