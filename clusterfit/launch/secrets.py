@@ -8,8 +8,9 @@ from clusterfit.launch.programs import Launch
 HIDDEN = "***"
 _MIN_LENGTH = 6
 _NAME = re.compile(
-    r"(?:token|secret|passw(?:or)?d|credentials?|api.?key|access.?key|_key)(?:_id)?$", re.I
+    r"(?:token|secret|passw(?:or)?d|credentials?|api.?key|access.?key|[-_]key)(?:_id)?$", re.I
 )
+_SETTING = re.compile(r"""(?<![\w-])([\w-]{1,80})=["']?([^\s"';]+)""")
 _SHAPE = re.compile(
     r"(?<=://)[^/\s@]{1,500}(?=@)|(?<=[?&])(?:[\w-]*(?:signature|token|key|sig))=[^\s&\"]+"
     r"|\b(?:hf_[A-Za-z0-9]{20,}|gh[pousr]_\w{20,}|A[KS]IA[A-Z0-9]{16}|sk-[\w-]{20,})",
@@ -26,9 +27,12 @@ def secret_values(launches: Iterable[Launch]) -> list[str]:
                 values.add(word.raw)
         for command in launch.commands:
             for word, following in zip(command.words, (*command.words[1:], None), strict=True):
-                name, equals, value = word.raw.partition("=")
-                if len(name) < 80 and _NAME.search(name) and (equals or name.startswith("--")):
-                    values.add(value if equals or following is None else following.raw)
+                # The word may be a whole script, with its assignments.
+                values.update(
+                    value for name, value in _SETTING.findall(word.raw) if _NAME.search(name)
+                )
+                if following and word.raw.startswith("--") and _NAME.search(word.raw):
+                    values.add(following.raw)
     return sorted((value for value in values if len(value) >= _MIN_LENGTH), key=len, reverse=True)
 
 

@@ -21,9 +21,7 @@ def constraint_faults(request: Request, partition: SitePartition, stack: str) ->
     if is_placeholder(word.raw):
         yield from unfilled(asked, word)
     elif features is None:
-        yield Unchecked(
-            word.line, f"{stack} does not list the features that {asked} asks for"
-        )
+        yield Unchecked(word.line, f"{stack} does not list the features that {asked} asks for")
     elif (met := _is_met(word.raw, features)) is None:
         yield Unchecked(word.line, f"{asked} could not be read")
     elif not met:

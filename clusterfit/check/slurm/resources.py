@@ -136,9 +136,7 @@ def _model_faults(request: Request, partition: SitePartition) -> Iterator[Result
             continue
         alike = any(model.lower() in one.lower() or one.lower() in model.lower() for one in models)
         if have == _ANY_MODEL:
-            yield Unchecked(
-                line, f"the GPU model of {quoted(partition.name)} is not known"
-            )
+            yield Unchecked(line, f"the GPU model of {quoted(partition.name)} is not known")
         elif alike:
             yield Unchecked(line, f"{message}, which Slurm may spell that way")
         else:

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from itertools import pairwise
 
 from clusterfit.launch.shell.commands import Command, FindFile, Mistake, Script
 from clusterfit.launch.shell.expansion import Expander
 from clusterfit.launch.shell.parser import Parser
+from clusterfit.launch.shell.record import Record
 from clusterfit.launch.shell.scope import Scope, merge
 from clusterfit.launch.shell.syntax import (
     Chain,
@@ -39,26 +39,6 @@ _READERS = frozenset(("read", "mapfile", "readarray", "getopts"))
 _TESTS = frozenset(("[", "test", "grep", "command", "which", "type", "false"))
 # With these, a script may use syntax that the parser does not know.
 _OTHER_GRAMMAR = re.compile(r"\b(?:coproc|extglob|expand_aliases|zsh|ksh)\b|\{%")
-_CONTINUATION_FIX = "end the line above with a backslash, with no blank or comment after it"
-
-
-class Record:
-    """What a shell and its inner shells share."""
-
-    def __init__(self, find_file: FindFile) -> None:
-        self.find_file = find_file
-        self.commands: list[Command] = []
-        self.mistakes: list[Mistake] = []
-        self.missing: list[Word] = []
-        # The first lines of the files that are being read.
-        self.open_files: set[int] = set()
-        self.written: dict[str, Word] = {}
-        self.unread_line: int | None = None
-        self.work = 0
-        self.nesting = 0
-        self.line = 0
-        # An inner script may come from a variable with more lines than are left in the outer one.
-        self.last_line: int | None = None
 
 
 class Shell(Expander):
@@ -81,15 +61,7 @@ class Shell(Expander):
         return cls(Record(find_file), Scope(env, env, {}, open_env))
 
     def script(self) -> Script:
-        record = self.record
-        return Script(
-            tuple(record.commands),
-            self.scope.variables,
-            record.unread_line,
-            tuple(dict.fromkeys([*record.mistakes, *_stray_options(record.commands)])),
-            tuple(record.missing),
-            self.scope.exported,
-        )
+        return self.record.script(self.scope)
 
     def read(self, script: Word) -> None:
         """Read a whole script, and then the functions that only a trap could call."""
@@ -286,7 +258,10 @@ class Shell(Expander):
             self._call(words[0].raw, words[1:])
         elif not self._builtin(words):
             self.replaced |= words[0].raw == "exec" and len(words) > 1
+            position = len(self.record.commands)
             self.start(words, self.scope.exported, stdin)
+            if tokens[count].source.startswith("--"):
+                self.record.strays.append(self.record.commands[position])
         if count and words[0].raw not in _READERS:
             self.scope = before
 
@@ -411,18 +386,3 @@ class Shell(Expander):
             inner(()).read(script)
         elif (position := script_position(words, self.record.find_file)) is not None:
             self._read_file(words[position], inner(words[position + 1 :]).read)
-
-
-def _stray_options(commands: list[Command]) -> list[Mistake]:
-    """Options that a missing backslash has made into commands of their own."""
-    cause = "the shell takes this line's first option for the name of a program"
-    return [
-        Mistake(
-            command.line,
-            cause,
-            _CONTINUATION_FIX,
-            command is commands[-1] and not command.conditional,
-        )
-        for previous, command in pairwise(commands)
-        if command.words[0].source.startswith("--") and command.line > previous.line
-    ]

@@ -6,7 +6,7 @@ from blueprints.catalog.quantities import EFA, TPU
 from blueprints.resolved.cluster import Pool
 from blueprints.validation.faults import listed
 from clusterfit.check.context import Context
-from clusterfit.check.rules.runtime.hardware import pools_of, takes_whole_node
+from clusterfit.check.rules.runtime.hardware import on_one_node, pools_of, takes_whole_node
 from clusterfit.findings import Result, Rule, Unchecked
 from clusterfit.launch.processes import JobLaunch, Process
 
@@ -39,9 +39,7 @@ def _left_out(job: JobLaunch, process: Process, pools: list[Pool]) -> Iterator[R
     provider = process.launch.env.get("FI_PROVIDER")
     expects_efa = provider is not None and provider.raw == "efa"
     line = container.resources_line
-    # With one node in all, the pods share it.
-    one_node = len(pools) == 1 and pool.max_nodes == 1
-    if one_node or not job.spans_pods(process):
+    if on_one_node(pools) or not job.spans_pods(process):
         if expects_efa:
             message = f"FI_PROVIDER is efa, but the container does not request {EFA}"
             yield EFA_NOT_REQUESTED.warning(line, message, f"{fix}, or drop FI_PROVIDER")

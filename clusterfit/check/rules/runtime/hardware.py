@@ -17,6 +17,11 @@ def pools_of(process: Process, context: Context) -> list[Pool]:
     return [pool for pool in pools if pool.chips and process.accelerator in pool.allocatable]
 
 
+def on_one_node(pools: list[Pool]) -> bool:
+    """Whether all pods would have to share a node."""
+    return len(pools) == 1 and pools[0].max_nodes == 1
+
+
 def takes_whole_node(process: Process, pool: Pool) -> bool:
     return process.devices == pool.allocatable[process.accelerator or ""]
 

@@ -44,7 +44,9 @@ def _copies(step: Step, launcher: Launcher) -> Iterator[Result]:
     told = f"{launcher.name} is given {size}, but {step.describe(copies)}"
     if each > 1:
         told += f", each with {counted(each, 'process')}"
-    fix = step.resize_fix(size.name, copies * each, 0 if least % each else least // each)
+    # Composer's option wins over a variable, which an operator may have set.
+    name = "--world_size" if launcher.counts == "processes" else size.name
+    fix = step.resize_fix(name, copies * each, 0 if least % each else least // each)
     if most == 1 and _meets_nobody(step, launcher):
         # A run on one node may be a test or a preparation for the run on all of them.
         only = all(other.size_range == (1, 1) for other in step.launch.launchers)
