@@ -105,10 +105,6 @@ class EksBlueprint(KubernetesBlueprint):
             return DEFAULT_AMI_RELEASE.get(self.kubernetes_version)
         return None
 
-    @property
-    def pool_ami_release(self) -> str | None:
-        return self.release_of(self.pools[0])
-
     def resolve(self) -> Cluster:
         cluster = super().resolve()
         if not self.monitoring:

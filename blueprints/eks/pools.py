@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
 from blueprints.catalog.ec2 import ROOT_DISK_GIB, InstanceType
 from blueprints.catalog.quantities import EFA, GPU, NEURON
 from blueprints.common.capacity import CapacityBlock, OnDemand, Reservation, Spot
+from blueprints.common.taints import Taint as Taint
 from blueprints.eks.daemons import Daemons
 from blueprints.eks.network import Zone, is_zone_id
 from blueprints.resolved import node_group as facts
@@ -50,16 +51,6 @@ AmiRelease = Annotated[
     str, shaped(r"1\.\d\d\.\d+-\d{8}", "an AMI release", "write it like 1.35.6-20260618")
 ]
 DiskGib = Annotated[int, Field(ge=20, le=16384)]
-
-
-class Taint(Model):
-    """Keeps pods off a pool unless they tolerate it. Generated jobs and add-ons do."""
-
-    key: LabelKey = Field(description="The taint's key.")
-    value: LabelValue = Field(default="", description="Left out, empty.")
-    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] = Field(
-        default="NoSchedule", description="What happens to pods that do not tolerate it."
-    )
 
 
 class Ec2Pool(Model):
