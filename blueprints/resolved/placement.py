@@ -99,8 +99,10 @@ class Placement(NamedTuple):
     @property
     def pins_slices(self) -> bool:
         """Whether each slice is a group tied to one pool. Exclusive placement, which would
-        choose the pools, can deadlock with a Volcano gang."""
-        return self.scheduler == "volcano" and bool(self.pool.slice) and self.hosts > 1
+        choose the pools, can deadlock with a Volcano gang, and flex-start does not support it."""
+        if not self.pool.slice or self.hosts == 1:
+            return False
+        return self.scheduler == "volcano" or self.pool.capacity == "flex-start"
 
     def group(self, slice_index: int = 0) -> str:
         """The name of the task, replica type or replicated job that holds a slice."""

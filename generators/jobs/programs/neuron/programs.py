@@ -9,7 +9,7 @@ from blueprints.resolved.cluster import Cluster
 from blueprints.resolved.placement import Placement
 from generators.jobs.files import Step
 from generators.jobs.pod import Images, Program, Run
-from generators.jobs.programs.torch_examples import all_reduce, torchrun
+from generators.jobs.programs.torch_examples import torchrun
 
 BERT_SCRIPT = "bert.py"
 BERT_ENV = {"NEURON_CC_FLAGS": "--model-type=transformer"}
@@ -31,7 +31,14 @@ def example_runs(placement: Placement, images: Images) -> list[Run]:
         return [Run(placement, _fsdp(placement, job, images.mirror))]
     if isinstance(job, NeuronAllReduce):
         return [Run(placement, _native_all_reduce(placement, images.mirror))]
-    return [Run(placement, all_reduce(placement, images.mirror))]
+    return [Run(placement, _xla_all_reduce(placement, images.mirror))]
+
+
+def _xla_all_reduce(placement: Placement, mirror: str | None) -> Program:
+    # One node sends nothing over the network.
+    efa = placement.pool.efa if placement.nodes > 1 else 0
+    options = {"device": "neuron", "chips": placement.pool.chips, "efa": efa}
+    return torchrun(placement, mirror, "all_reduce.py", options)
 
 
 def _native_all_reduce(placement: Placement, mirror: str | None) -> Program:
