@@ -33,8 +33,8 @@ class Finding(NamedTuple):
     An error means that the job will be refused, will never start, will crash at start or will
     lose its fast network. A warning is a likely fault.
 
-    Where edits were asked for, `edits` makes the repair, or `not_fixed` may say why none does.
-    Edits are `safe` when there is one right answer.
+    Where edits were asked for, `edits` makes the repair. They are `safe` when there is one right
+    answer. `not_fixed` says why they are not, or why there are none.
     """
 
     rule: str
@@ -54,6 +54,16 @@ class Unchecked(NamedTuple):
     line: int
     reason: str
     file: str = ""
+
+
+class Fixed(NamedTuple):
+    """A finding that an edit has ended. `change` says what the edit did."""
+
+    rule: str
+    file: str
+    line: int
+    change: str
+    safe: bool
 
 
 Result = Finding | Unchecked

@@ -6,7 +6,7 @@ Usage: python scripts/rule_reference.py > docs/reference/rules.md
 import sys
 from collections.abc import Iterator
 
-from clusterfit.check import rulebook, slurm
+from clusterfit.check import rulebook
 from clusterfit.findings import Rule
 
 INTRODUCTION = """\
@@ -19,22 +19,18 @@ Each finding of `clusterfit check` ends with one of these ids. They do not chang
 """
 
 
-def paragraphs(rule: Rule, lead: str = "") -> Iterator[str]:
-    yield lead + rule.summary
+def paragraphs(rule: Rule) -> Iterator[str]:
+    yield rule.summary
     source = f"<{rule.source}>" if rule.source.startswith("https://") else rule.source
     yield f"- Repair: {rule.repair}\n- Source: {source}"
 
 
 def reference() -> str:
-    shared = {rule.id for rule in rulebook.RULES}
-    own = tuple(rule for rule in slurm.RULES if rule.id not in shared)
     parts = [INTRODUCTION.rstrip()]
-    for family, rules in {**rulebook.FAMILIES, "Slurm": own}.items():
+    for family, rules in rulebook.FAMILIES.items():
         parts.append(f"## {family}")
         for rule in rules:
             parts += f"### {rule.id}", *paragraphs(rule)
-            for twin in (each for each in slurm.RULES if each.id == rule.id and each is not rule):
-                parts += paragraphs(twin, "On Slurm: ")
     return "\n\n".join(parts) + "\n"
 
 

@@ -201,9 +201,18 @@ class Run:
 
     def _check_batch_scripts(self, site: Site) -> None:
         for source in self.files:
+            if source.name in self.context.scripts:
+                continue
             if source.script is not None:
                 self.checked += 1
-                self._add(source, check_script(source.script, site, self.options.stack))
+                stack, jaxlib, scripts = (
+                    self.options.stack,
+                    self.options.jaxlib,
+                    self.context.scripts,
+                )
+                self._add(
+                    source, check_script(source.script, site, stack, scripts=scripts, jaxlib=jaxlib)
+                )
                 self._add(source, _sbatch_refusals(source))
             elif (source.documents or source.dockerfile) and source.named:
                 reason = f"{site.name} is a Slurm site, and this is not a batch script"

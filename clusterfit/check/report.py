@@ -1,11 +1,11 @@
-"""The outcome of a check, and the three ways to print it."""
+"""The outcome of a check, and the ways to print it."""
 
 import json
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from clusterfit.check.files import FILE_UNREADABLE
-from clusterfit.findings import Finding, Unchecked
+from clusterfit.findings import Finding, Fixed, Unchecked
 
 SCHEMA_VERSION = 1
 _COLOURS = {"error": "red", "warning": "yellow", "unchecked": "cyan"}
@@ -34,13 +34,11 @@ class Report(NamedTuple):
 
     def summary(self) -> str:
         errors = len(self.errors)
-        counts = (
-            (self.checked, "workload"),
-            (errors, "error"),
-            (len(self.findings) - errors, "warning"),
+        warnings = len(self.findings) - errors
+        return (
+            f"{counted(self.checked, 'workload')} checked: {counted(errors, 'error')}, "
+            f"{counted(warnings, 'warning')}, {len(self.unchecked)} unchecked"
         )
-        checked, *found = (f"{number} {noun}{'s' * (number != 1)}" for number, noun in counts)
-        return f"{checked} checked: {', '.join(found)}, {len(self.unchecked)} unchecked"
 
     def as_text(self, paint: Callable[[str, str], str] = lambda word, _: word) -> str:
         """`paint` takes a word and the name of a colour."""
@@ -51,24 +49,26 @@ class Report(NamedTuple):
             if isinstance(result, Finding):
                 lines.append(f"{start} {_printable(result.message)}  [{result.rule}]")
                 lines.append(f"  fix: {_printable(result.fix)}")
+                if result.not_fixed:
+                    lines.append(f"  not fixed: {_printable(result.not_fixed)}")
             else:
                 lines.append(f"{start} {_printable(result.reason)}")
         return "\n".join(lines)
 
-    def as_json(self) -> str:
-        keys = ("rule", "severity", "file", "line", "message", "fix")
-        return json.dumps(
-            {
-                "schema_version": SCHEMA_VERSION,
-                "checked": self.checked,
-                "unchecked": [
-                    {"file": each.file, "line": each.line, "reason": each.reason}
-                    for each in self.unchecked
-                ],
-                "findings": [{key: getattr(each, key) for key in keys} for each in self.findings],
-            },
-            indent=2,
-        )
+    def as_json(self, fixed: Sequence[Fixed] | None = None) -> str:
+        """`fixed` is what `--fix` has done."""
+        report: dict[str, Any] = {
+            "schema_version": SCHEMA_VERSION,
+            "checked": self.checked,
+            "unchecked": [
+                {"file": each.file, "line": each.line, "reason": each.reason}
+                for each in self.unchecked
+            ],
+            "findings": [_finding_json(finding) for finding in self.findings],
+        }
+        if fixed is not None:
+            report["fixed"] = [each._asdict() for each in fixed]
+        return json.dumps(report, indent=2)
 
     def as_github(self) -> str:
         """Workflow commands, which GitHub Actions shows at the lines of a pull request."""
@@ -86,6 +86,28 @@ class Report(NamedTuple):
     def _in_order(self) -> Iterator[Finding | Unchecked]:
         results: list[Finding | Unchecked] = [*self.findings, *self.unchecked]
         return iter(sorted(results, key=lambda result: (result.file, result.line)))
+
+
+def fixes_as_text(fixes: Sequence[Fixed], word: str) -> str:
+    return "\n".join(
+        f"{_printable(each.file)}:{each.line}: {word}: {_printable(each.change)}  [{each.rule}]"
+        for each in fixes
+    )
+
+
+def _finding_json(finding: Finding) -> dict[str, Any]:
+    keys = ("rule", "severity", "file", "line", "message", "fix")
+    fields = {key: getattr(finding, key) for key in keys}
+    fields["edits"] = [{**span._asdict(), "text": text} for span, text in finding.edits]
+    if finding.edits:
+        fields["safe"] = finding.safe
+    if finding.not_fixed:
+        fields["not_fixed"] = finding.not_fixed
+    return fields
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def _printable(text: str) -> str:

@@ -1,6 +1,7 @@
-"""Every rule for Kubernetes and Vertex AI jobs, in the order of the reference."""
+"""Every rule, in the order of the reference, and every check."""
 
 from clusterfit.check import files as sources
+from clusterfit.check import slurm
 from clusterfit.check.checks import Check
 from clusterfit.check.rules import (
     gang,
@@ -19,9 +20,10 @@ FAMILIES = {
     "Admission": (*references.RULES, *queues.RULES),
     "Placement": (*placement.RULES, *gang.RULES, *gang_members.RULES),
     "Fabric, TPU shape and launch": runtime.RULES,
+    "Slurm": slurm.RULES,
 }
 RULES = tuple(rule for family in FAMILIES.values() for rule in family)
-_MODULES = (pod_spec, names, references, queues, placement, gang, gang_members, runtime)
+_MODULES = (pod_spec, names, references, queues, placement, gang, gang_members, runtime, slurm)
 CHECKS: tuple[Check, ...] = tuple(
     check
     for module in _MODULES

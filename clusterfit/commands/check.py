@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import click
@@ -12,6 +13,8 @@ from clusterfit.inputs.templates import NAME
 
 if TYPE_CHECKING:
     from clusterfit.check import Report
+    from clusterfit.check.fixes import Outcome
+    from clusterfit.findings import Fixed
 
 
 def _assignments(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -32,17 +35,42 @@ def _version(_: click.Context, __: click.Parameter, given: str | None) -> str | 
     return given and given.removeprefix("v")
 
 
+def _claims(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    return {old: new for old, _, new in (each.rpartition("=") for each in given)}
+
+
 def _paint(word: str, colour: str) -> str:
     return word if os.environ.get("NO_COLOR") else click.style(word, fg=colour, bold=True)
 
 
-def print_report(report: "Report", output: str) -> None:
+def print_report(
+    report: "Report", output: str, *, err: bool = False, fixed: "Sequence[Fixed] | None" = None
+) -> None:
+    """`err` is for when standard output carries a file or a patch."""
     if output == "json":
-        click.echo(report.as_json())
+        click.echo(report.as_json(fixed), err=err)
+    elif output == "sarif":
+        from clusterfit.check.sarif import as_sarif
+
+        click.echo(as_sarif(report), err=err)
     else:
         if text := report.as_github() if output == "github" else report.as_text(_paint):
-            click.echo(text)
+            click.echo(text, err=err)
         click.echo(report.summary(), err=True)
+
+
+def _finish_fixing(outcome: "Outcome", output: str, *, diff: bool) -> None:
+    from clusterfit.check.fixes import patch, write
+    from clusterfit.check.report import fixes_as_text
+
+    if diff:
+        click.echo(b"".join(map(patch, outcome.changes)), nl=False)
+    else:
+        write(outcome.changes)
+        click.echo(outcome.stdin or b"", nl=False)
+    if output in ("text", "github") and outcome.fixed:
+        click.echo(fixes_as_text(outcome.fixed, "would fix" if diff else "fixed"), err=True)
+    print_report(outcome.report, output, err=diff or outcome.stdin is not None, fixed=outcome.fixed)
 
 
 @click.command()
@@ -57,9 +85,9 @@ def print_report(report: "Report", output: str) -> None:
 @click.option(
     "--format",
     "output",
-    type=click.Choice(["text", "json", "github"]),
+    type=click.Choice(["text", "json", "github", "sarif"]),
     default="text",
-    help="github writes annotations for GitHub Actions.",
+    help="github writes annotations for GitHub Actions, and sarif is for code scanning.",
 )
 @click.option(
     "--set",
@@ -88,6 +116,19 @@ def print_report(report: "Report", output: str) -> None:
     show_default=True,
     help="The mildest result that makes the exit status 1.",
 )
+@click.option("--fix", is_flag=True, help="Edit the files. From -, write to standard output.")
+@click.option("--diff", is_flag=True, help="Print what --fix would change, and change nothing.")
+@click.option("--unsafe-fixes", is_flag=True, help="Also make edits that resize a job.")
+@click.option("--pool", metavar="NAME", help="The pool or partition that edits choose.")
+@click.option("--queue", metavar="NAME", help="The queue that edits choose.")
+@click.option(
+    "--claim",
+    "claims",
+    metavar="[OLD=]NEW",
+    multiple=True,
+    callback=_claims,
+    help="The claim that edits put in place of a missing one. May be repeated.",
+)
 def check(
     stack: str,
     files: tuple[str, ...],
@@ -97,6 +138,12 @@ def check(
     jaxlib: str | None,
     scripts: tuple[str, ...],
     fail_on: str,
+    fix: bool,
+    diff: bool,
+    unsafe_fixes: bool,
+    pool: str | None,
+    queue: str | None,
+    claims: dict[str, str],
 ) -> None:
     """Say why a job will not run on STACK, before it is submitted.
 
@@ -107,21 +154,29 @@ def check(
     Example:
       clusterfit check trainium bert.yaml
       clusterfit check p5 jobs/ --set NUM_NODES=2 --format github
-      helm template ./chart | clusterfit check p5 -
+      clusterfit check p5 recipe.yaml --fix --queue research
+      helm template ./chart | clusterfit check p5 - --fix | kubectl apply -f -
     """
+    fixing, suggesting = fix or diff, output in ("json", "sarif")
+    if not fixing and (unsafe_fixes or (not suggesting and (pool or queue or claims))):
+        raise click.UsageError("--unsafe-fixes, --pool, --queue and --claim need --fix or --diff")
     with gc_paused():
-        from clusterfit.check import check_paths
+        from clusterfit.check.engine import Options, check_paths
         from clusterfit.sources.stacks import load_stack
 
         loaded = load_stack(stack)
-        report = check_paths(
-            files,
-            loaded.cluster,
-            stack=loaded.file,
-            values=values,
-            namespace=namespace or "default",
-            jaxlib=jaxlib,
-            scripts=scripts,
-        )
+        options = Options(loaded.file, values, namespace or "default", jaxlib, scripts)
+        if not (fixing or suggesting):
+            report = check_paths(files, loaded.cluster, **options._asdict())
+        else:
+            from clusterfit.check.fixes import Choices, fix_paths, suggest_edits
+
+            choices = Choices(pool, queue, claims, unsafe_fixes)
+            if fixing:
+                outcome = fix_paths(files, loaded.cluster, options, choices)
+                _finish_fixing(outcome, output, diff=diff)
+                status = outcome.report.exit_status(fail_on)
+                raise SystemExit(max(status, int(diff and bool(outcome.changes))))
+            report = suggest_edits(files, loaded.cluster, options, choices)
     print_report(report, output)
     raise SystemExit(report.exit_status(fail_on))

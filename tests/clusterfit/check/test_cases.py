@@ -7,7 +7,7 @@ import re
 import pytest
 from click.testing import CliRunner
 
-from clusterfit.check import check_paths, rulebook, slurm
+from clusterfit.check import check_paths, rulebook
 from clusterfit.cli import main
 from clusterfit.inputs import documents, events, text
 from clusterfit.sources.stacks import load_stack
@@ -51,8 +51,8 @@ def test_the_rule_reference_is_current():
     assert (ROOT / "docs/reference/rules.md").read_text() == rule_reference.reference()
 
 
-@pytest.mark.parametrize("rules", [rulebook.RULES, slurm.RULES], ids=["kubernetes", "slurm"])
-def test_every_rule_has_an_id_of_its_own_a_repair_a_source_and_a_test(rules):
+def test_every_rule_has_an_id_of_its_own_a_repair_a_source_and_a_test():
+    rules = rulebook.RULES
     tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
     tests += (CASES / "cases.tsv").read_text()
     assert len({rule.id for rule in rules}) == len(rules)

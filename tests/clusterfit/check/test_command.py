@@ -48,7 +48,8 @@ def test_json_has_exactly_the_promised_fields(clusterfit):
     text = BAD + "---\napiVersion: example.com/v1\nkind: Other\n"
     report = json.loads(clusterfit("-", "--format", "json", stdin=text).stdout)
     assert list(report) == ["schema_version", "checked", "unchecked", "findings"]
-    assert list(report["findings"][0]) == ["rule", "severity", "file", "line", "message", "fix"]
+    fields = ["rule", "severity", "file", "line", "message", "fix", "edits", "safe"]
+    assert list(report["findings"][0]) == fields
     assert list(report["unchecked"][0]) == ["file", "line", "reason"]
     assert (report["findings"][0]["file"], report["findings"][0]["line"]) == ("<stdin>", 8)
 

@@ -1,0 +1,156 @@
+"""A job's world size: where its launchers are told of it, and which sizes its model allows."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from blueprints.catalog.quantities import NEURON, NEURON_CORE
+from clusterfit.check.fixes.editor import NotFixedError
+from clusterfit.check.fixes.launch_text import LaunchText
+from clusterfit.check.fixes.task import Task
+from clusterfit.kubernetes.workload import PodSet
+from clusterfit.launch.launchers import Setting
+from clusterfit.launch.parallelism import Degrees, read_degrees
+from clusterfit.launch.processes import JobLaunch, Process
+from clusterfit.launch.shell import Command
+
+_SIZE_NAMES = (
+    *("--nnodes", "--num_nodes", "--num_machines", "--world_size", "trainer.num_nodes"),
+    *("PET_NNODES", "NNODES", "NUM_NODES", "WORLD_SIZE", "NUM_PROCESSES", "JAX_NUM_PROCESSES"),
+)
+_PER_NODE_NAMES = ("PET_NPROC_PER_NODE", "NPROC_PER_NODE", "GPUS_PER_NODE", "trainer.devices")
+_SLICE_NAMES = ("MEGASCALE_NUM_SLICES", "NUM_SLICES", "num_slices")
+# How programs that `read_degrees` does not know spell a degree, in an option or a variable.
+_DEGREE = re.compile(
+    r"(?:^|[-._])(?:(tensor|pipeline|context)[-_](?:model[-_])?parallel(?:ism)?(?:[-_](?:size|degree))?"
+    r"|(t|p|c)p(?:[-_](?:size|degree))?)$",
+    re.IGNORECASE,
+)
+
+
+class World(NamedTuple):
+    """Pods that train together: `nodes` in each of `slices`, with `per_node` processes on each."""
+
+    nodes: int
+    per_node: int
+    slices: int = 1
+
+    @property
+    def pods(self) -> int:
+        return self.nodes * self.slices
+
+    @property
+    def processes(self) -> int:
+        return self.pods * self.per_node
+
+
+def launch_of(task: Task) -> JobLaunch:
+    return JobLaunch(task.workload, task.context.defined, task.context.scripts)
+
+
+def world_of(task: Task, launch: JobLaunch, pods: PodSet) -> World:
+    """The world that these pods are part of. A Deployment's or a LeaderWorkerSet's copy is one."""
+    own = [each for each in launch.processes if each.pods.name == pods.name]
+    working = {each.pods.name for each in launch.accelerated}
+    team = [each for each in task.workload.team(pods) if not working or each.name in working]
+    if any(each.total is None for each in (pods, *team)):
+        raise NotFixedError("the number of pods is not known")
+    nodes = sum(each.count.value or 0 for each in team or [pods])
+    per_node = max((_per_node(task, each) for each in own), default=1)
+    copies_meet = task.workload.cooperative and task.workload.kind != "LeaderWorkerSet"
+    return World(nodes, per_node, (pods.copies.value or 1) if copies_meet else 1)
+
+
+def _per_node(task: Task, process: Process) -> int:
+    for launcher in process.launch.launchers:
+        if isinstance(launcher.process_count, int) and not launcher.starts_other_nodes:
+            return launcher.process_count
+    cores = 1
+    if process.accelerator == NEURON:
+        pools = (pool for pool in task.context.cluster.pools or () if pool.accelerator == NEURON)
+        cores = max(
+            (pool.allocatable.get(NEURON_CORE, 0) // max(pool.chips, 1) for pool in pools),
+            default=1,
+        )
+    return (process.devices or 1) * max(cores, 1)
+
+
+def parallelism_fault(launch: JobLaunch, world: World) -> str | None:
+    """Why the model could not be split over this world."""
+    numbers = {
+        "processes": world.processes,
+        "slices": world.slices,
+        "devices of a slice": world.nodes * world.per_node,
+    }
+    for degrees in _all_degrees(launch):
+        number = numbers[degrees.over]
+        if degrees.product is None:
+            return f"whether the model parallelism would still fit is not known: {degrees}"
+        if not degrees.fits(number):
+            return f"the model parallelism ({degrees}) would not fit {number} {degrees.over}"
+    return None
+
+
+def refuse_unfit(launch: JobLaunch, world: World) -> None:
+    if fault := parallelism_fault(launch, world):
+        raise NotFixedError(fault)
+
+
+def _all_degrees(launch: JobLaunch) -> Iterator[Degrees]:
+    for process in launch.processes:
+        for command in process.launch.programs:
+            yield from read_degrees(command) or _other_degrees(command)
+
+
+def _other_degrees(command: Command) -> list[Degrees]:
+    given = dict(command.env)
+    for word, following in zip(command.words, (*command.words[1:], None), strict=True):
+        name, equals, value = word.raw.partition("=")
+        if equals:
+            given[name] = word.holding(value)
+        elif name.startswith("-") and following and not following.raw.startswith("-"):
+            given[name] = following
+    axes = {
+        (found[1] or found[2])[0].lower(): Setting(name, word)
+        for name, word in given.items()
+        if name != "-cp" and (found := _DEGREE.search(name))
+    }
+    return [Degrees("", "processes", tuple(axes.values()))] if axes else []
+
+
+def tell_launchers(task: Task, launch: JobLaunch, old: World, new: World) -> None:
+    """Change each setting that states the old world's size, so that it states the new one's."""
+    sizes = {old.processes: new.processes, old.nodes: new.nodes, old.pods: new.pods}
+    for process in launch.processes:
+        text = LaunchText(task, process.container)
+        launchers = process.launch.launchers
+        of_processes = [
+            each.size.name for each in launchers if each.counts in ("processes", "slots")
+        ]
+        names = dict.fromkeys([*_SIZE_NAMES, *(each.size.name for each in launchers)])
+        for name in names:
+            own = sizes | {old.processes: new.processes} if name in of_processes else sizes
+            text.change(name, partial(_resized, own))
+        for each in launchers:
+            if each.per_node and each.per_node_is_total:
+                text.change(each.per_node.name, partial(_resized, {old.processes: new.processes}))
+            elif each.per_node:
+                text.change(each.per_node.name, partial(_resized, {old.per_node: new.per_node}))
+        for name in _PER_NODE_NAMES:
+            text.change(name, partial(_resized, {old.per_node: new.per_node}))
+        for name in _SLICE_NAMES:
+            text.change(name, partial(_resized, {old.slices: new.slices}))
+        if new.nodes < old.nodes:
+            text.change(
+                "TPU_WORKER_HOSTNAMES", lambda hosts: ",".join(hosts.split(",")[: new.nodes])
+            )
+
+
+def _resized(sizes: dict[int, int], value: str) -> str | None:
+    """A number, or the range `least:most` of an elastic launcher."""
+    found = re.fullmatch("(?:([0-9]{1,9}):)?([0-9]{1,9})", value)
+    if found is None or int(found[2]) not in sizes:
+        return None
+    most = sizes[int(found[2])]
+    return f"{min(int(found[1]), most)}:{most}" if found[1] else str(most)
