@@ -21,7 +21,9 @@ from blueprints.resolved.cluster import SERVICE_ACCOUNT, Claim, Cluster
 from blueprints.resolved.node_group import SYSTEM_POOL, NodeGroup
 from blueprints.resolved.origin import BLUEPRINT
 from blueprints.resolved.placement import Placement, choose, usable_nodes
-from blueprints.resolved.queues import PRIORITY_CLASSES, queue_faults, resolve_queues
+from blueprints.resolved.queue_faults import queue_faults
+from blueprints.resolved.queue_topology import with_jobs_by_node
+from blueprints.resolved.queues import PRIORITY_CLASSES, resolve_queues
 from blueprints.validation.faults import Fault, choose_from, listed, quoted
 from blueprints.validation.model import ByKind, Many, Model
 from blueprints.validation.names import (
@@ -305,7 +307,7 @@ class KubernetesBlueprint(Model):
         )
         kinds = {kind.id for name in installed for kind in kinds_of(name)}
         accounts = {(namespace, SERVICE_ACCOUNT) for namespace in self.namespaces_of()}
-        return Cluster(
+        cluster = Cluster(
             name=self.name,
             platform=self.platform,
             scheduler=self.scheduler,
@@ -325,6 +327,7 @@ class KubernetesBlueprint(Model):
             priorities=self.uses_priorities,
             monitoring=self.monitoring,
         )
+        return with_jobs_by_node(cluster)
 
     def _priority_classes(self) -> frozenset[str]:
         ours = PRIORITY_CLASSES.values() if self.uses_priorities else ()

@@ -45,7 +45,7 @@ class Queue(Model):
         "number for each of `gpu`, `neuron` and `tpu`. Left out, all.",
     )
     pools: Many[Name] | None = Field(
-        default=None, description="The pools that its jobs may use. Left out, all."
+        default=None, min_length=1, description="The pools that its jobs may use. Left out, all."
     )
     buckets: Many[BucketAccess] = Field(
         default=(), description="The buckets that its jobs may use through their cloud identity."

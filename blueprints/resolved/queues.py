@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 from blueprints.catalog.quantities import NEURON, NEURON_CORE, PODS
 from blueprints.common.existing import ANY_NAMESPACE, Existing, namespaced
 from blueprints.common.queues import BucketAccess, Queue
-from blueprints.resolved.node_group import NodeGroup
-from blueprints.validation.faults import Fault, quoted
+from blueprints.resolved.node_group import SYSTEM_POOL, NodeGroup
+from blueprints.resolved.queue_guarantees import place_guarantees
 
 VOLCANO_DEFAULT_QUEUE = "default"
+VOLCANO_ROOT_QUEUE = "root"
 PRIORITY_CLASSES = {name: f"clusterfit-{name}" for name in ("low", "normal", "high")}
 """For each value of a job's `priority`, the name of its class."""
-# A ClusterQueue holds 64 flavors, and the system pool is one.
-_MAX_KUEUE_POOLS = 63
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
 
 
@@ -35,6 +34,13 @@ class ClusterQueue(NamedTuple):
     """Whether a blueprint's `queues` holds it."""
     buckets: tuple[BucketAccess, ...] | None = None
     """What its jobs are granted. None where that is not known, as with the user's own policies."""
+    pools: tuple[str, ...] | None = None
+    """The declared pools that it is kept to. None is all."""
+    guarantees: Mapping[str, int] = _NOTHING
+    """The chips that it is guaranteed, by the declared pool that they are set aside in."""
+
+    def reaches(self, pool: str) -> bool:
+        return self.pools is None or pool in self.pools or pool == SYSTEM_POOL
 
 
 def resolve_queues(
@@ -42,6 +48,7 @@ def resolve_queues(
 ) -> Iterator[ClusterQueue]:
     kueue = scheduler == "kueue"
     offered = frozenset(name for pool in pools for name in pool.allocatable) - {PODS}
+    guarantees = place_guarantees(queues, pools)
     for queue in queues:
         yield ClusterQueue(
             queue.name,
@@ -52,6 +59,8 @@ def resolve_queues(
             queue.weight,
             declared=True,
             buckets=None if queue.iam_policies else tuple(queue.buckets),
+            pools=None if queue.pools is None else tuple(sorted(set(queue.pools))),
+            guarantees=guarantees.get(queue.name, _NOTHING),
         )
     if not kueue and all(queue.name != VOLCANO_DEFAULT_QUEUE for queue in queues):
         yield ClusterQueue(VOLCANO_DEFAULT_QUEUE, scheduler)
@@ -65,29 +74,17 @@ def resolve_queues(
 
 
 def _limits(queue: Queue, pools: Sequence[NodeGroup]) -> dict[str, int]:
-    """The caps, in each resource through which a pod can take chips."""
     limits: dict[str, int] = {}
     for pool in pools:
         chips = queue.cap(pool.accelerator)
-        if pool.accelerator and chips is not None:
-            limits[pool.accelerator] = chips
-            if pool.accelerator == NEURON:
-                cores = chips * pool.allocatable[NEURON_CORE] // pool.chips
-                limits[NEURON_CORE] = max(cores, limits.get(NEURON_CORE, 0))
+        if chips is not None and queue.reaches(pool.declared):
+            for resource, cap in chip_resources(pool, chips).items():
+                limits[resource] = max(cap, limits.get(resource, 0))
     return limits
 
 
-def queue_faults(
-    queues: Sequence[Queue], scheduler: str, pools: Mapping[str, Sequence[NodeGroup]]
-) -> Iterator[Fault]:
-    """Where the queues contradict the scheduler or the pools. Places start at the blueprint."""
-    if scheduler == "kueue":
-        if len(pools) > _MAX_KUEUE_POOLS:
-            cause = f"a Kueue queue takes at most {_MAX_KUEUE_POOLS} pools"
-            yield Fault(("pools",), cause, "merge pools, or use Volcano")
-        return
-    for index, queue in enumerate(queues):
-        tuned = queue.max_accelerators or queue.weight != 1
-        if queue.name == "root" or (queue.name == VOLCANO_DEFAULT_QUEUE and tuned):
-            cause = f"Volcano keeps the queue {quoted(queue.name)} and its settings for itself"
-            yield Fault(("queues", index, "name"), cause, "choose another name")
+def chip_resources(pool: NodeGroup, chips: int) -> dict[str, int]:
+    """So many of a pool's chips, in each resource through which a pod can take them."""
+    if pool.accelerator == NEURON:
+        return {NEURON: chips, NEURON_CORE: chips * pool.allocatable[NEURON_CORE] // pool.chips}
+    return {pool.accelerator: chips} if pool.accelerator else {}

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from blueprints.catalog.quantities import amount
-from blueprints.resolved.cluster import KUEUE_LABEL, VOLCANO_ANNOTATION, ClusterQueue
+from blueprints.resolved.cluster import KUEUE_LABEL, VOLCANO_ANNOTATION
+from blueprints.resolved.queues import ClusterQueue
 from clusterfit.check.context import Context
-from clusterfit.inputs.documents import Map
+from clusterfit.check.queue_index import queue_index
 from clusterfit.kubernetes.pods import Text
-from clusterfit.kubernetes.readers.objects import Manifest
-from clusterfit.kubernetes.readers.resources import amounts
-from clusterfit.kubernetes.readers.values import mappings, text, texts, word
+from clusterfit.kubernetes.readers.values import text
 from clusterfit.kubernetes.workload import PodSet, Workload
 
 DEFAULT_QUEUE = "default"
+# The kinds whose operators read the queue from the job's own annotations.
+_ANNOTATED_KINDS = ("MPIJob", "LeaderWorkerSet")
 _MIN_MEMBER = "scheduling.volcano.sh/group-min-member"
 _PARTIAL_ADMISSION = "kueue.x-k8s.io/job-min-parallelism"
 
@@ -33,6 +33,16 @@ class Gang(NamedTuple):
     least: tuple[int, ...]
     size: int
     line: int
+
+    def least_total(self, sizes: list[int]) -> int:
+        """Its need of a resource, of which a pod of `pod_sets[i]` takes `sizes[i]`, when the pods
+        that it may choose are the smallest."""
+        total, free = 0, self.size - sum(self.least)
+        counts = map(wanted, self.pod_sets)
+        for size, least, pods in sorted(zip(sizes, self.least, counts, strict=True)):
+            chosen = min(free, pods - least)
+            total, free = total + size * (least + chosen), free - chosen
+        return total
 
 
 def on_volcano(workload: Workload) -> bool:
@@ -61,10 +71,12 @@ def _volcano_use(workload: Workload, context: Context) -> QueueUse | None:
             return QueueUse("volcano", name._replace(line=gang.line), "")
     if workload.volcano_queue:
         return QueueUse("volcano", workload.volcano_queue, workload.queue_field)
-    for annotations in (
-        *(pods.pod.annotations for pods in workload.pod_sets),
-        workload.annotations,
-    ):
+    # Volcano reads a pod's annotation only when it makes the PodGroup itself.
+    annotated = [] if workload.makes_gang else [pods.pod for pods in workload.pod_sets]
+    places = [pod.annotations for pod in annotated]
+    if workload.kind in _ANNOTATED_KINDS:
+        places.append(workload.annotations)
+    for annotations in places:
         if named := annotations.get(VOLCANO_ANNOTATION):
             return QueueUse("volcano", named, f"the annotation {VOLCANO_ANNOTATION}")
     if on_volcano(workload):
@@ -72,60 +84,34 @@ def _volcano_use(workload: Workload, context: Context) -> QueueUse | None:
     return None
 
 
-def cluster_queues(scheduler: str, context: Context) -> list[ClusterQueue]:
-    return [queue for queue in context.cluster.queues or () if queue.scheduler == scheduler]
+def volcano_field(workload: Workload) -> str:
+    """Where this kind of job names its Volcano queue."""
+    if workload.queue_field:
+        return workload.queue_field
+    holder = "annotation" if workload.kind in _ANNOTATED_KINDS else "pod annotation"
+    return f"the {holder} {VOLCANO_ANNOTATION}"
 
 
 def find_queue(use: QueueUse, workload: Workload, context: Context) -> ClusterQueue | None:
     """The queue as the input defines it or, failing that, as the cluster has it."""
-    name, namespace = use.name.value, workload.namespace.value
-    if use.scheduler == "volcano":
-        if found := context.defined.find("Queue", name):
-            return ClusterQueue(name, "volcano", limits=_known(found.spec, "capability"))
-    elif found := context.defined.find("LocalQueue", name, namespace):
-        return _behind_local_queue(found, context)
-    anywhere = use.scheduler == "volcano" or not workload.namespace.known
-    for queue in context.cluster.queues or ():
-        in_reach = anywhere or queue.namespace in (None, namespace)
-        if queue.name == name and queue.scheduler == use.scheduler and in_reach:
-            return queue
-    return None
+    return queue_index(context).find(use.scheduler, use.name.value, workload.namespace)
 
 
-def _known(parent: Map, key: str) -> dict[str, int]:
-    found = amounts(parent, key)
-    return {name: each.value for name, each in found.items() if each.value is not None}
-
-
-def _behind_local_queue(local: Manifest, context: Context) -> ClusterQueue:
-    name, target = local.name.value, word(local.spec, "clusterQueue")
-    found = context.defined.find("ClusterQueue", target)
-    if found is None:
-        return ClusterQueue(name, "kueue", limits=None)
-    groups = mappings(found.spec, "resourceGroups")
-    covered = [each for group in groups for each in texts(group, "coveredResources")]
-    borrows = found.spec.get("cohortName") or found.spec.get("cohort")
-    return ClusterQueue(
-        name,
-        "kueue",
-        limits=None if borrows else _nominal_quotas(groups),
-        covered=frozenset(each.value for each in covered)
-        if all(each.known for each in covered)
-        else None,
-        open=word(found.spec, "stopPolicy", "None") == "None",
-    )
-
-
-def _nominal_quotas(groups: list[Map]) -> dict[str, int] | None:
-    quotas: dict[str, int] = {}
-    for flavor in (flavor for group in groups for flavor in mappings(group, "flavors")):
-        for entry in mappings(flavor, "resources"):
-            name = word(entry, "name")
-            quota = amount(name, word(entry, "nominalQuota"))
-            if quota is None:
-                return None
-            quotas[name] = quotas.get(name, 0) + quota
-    return quotas
+def flavor_may_tolerate(workload: Workload, context: Context) -> bool:
+    """Whether Kueue may add a ResourceFlavor's tolerations that the pods do not get anyway."""
+    for use in queue_uses(workload, context):
+        if use.scheduler == "kueue" and (queue := find_queue(use, workload, context)):
+            if not queue.declared:
+                return True
+            # A stack's flavor with a topology tolerates its accelerator's taint.
+            by_node = queue_index(context).pools_by_node
+            return any(
+                pool.accelerator and not pods.pod.request(pool.accelerator)
+                for pods in workload.pod_sets
+                for pool in context.selected_pools(pods)
+                if pool.declared in by_node and pods.pod.requirements
+            )
+    return False
 
 
 def in_kueue(workload: Workload, context: Context) -> bool:

@@ -5,17 +5,18 @@ quantity that is still a variable as unknown.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from blueprints.catalog.quantities import amount
-from blueprints.resolved.cluster import KUEUE_TOTAL, ClusterQueue
+from blueprints.resolved.cluster import KUEUE_TOTAL
+from blueprints.resolved.queues import VOLCANO_ROOT_QUEUE, ClusterQueue
 from clusterfit.kubernetes.defined import KUEUE_GROUP, VOLCANO_GROUP
 from clusterfit.kubernetes.pods import is_unknown
 
 Object = Mapping[str, Any]
+Lookup = Callable[[str], Object | None]
 
-VOLCANO_ROOT_QUEUE = "root"
 # No real tree of queues is this deep, and the limit ends a loop of parents.
 _MAX_QUEUE_DEPTH = 32
 
@@ -29,7 +30,7 @@ def read_queues(objects: Iterable[Object]) -> list[ClusterQueue]:
     volcano = {_name(each): each for each in by_kind[VOLCANO_GROUP, "Queue"]}
     parents = {_parent(each) for each in volcano.values()}
     queues = [
-        volcano_queue(each, volcano, name in parents)
+        volcano_queue(each, volcano.get, name in parents)
         for name, each in volcano.items()
         if name != VOLCANO_ROOT_QUEUE
     ]
@@ -39,20 +40,20 @@ def read_queues(objects: Iterable[Object]) -> list[ClusterQueue]:
     return queues
 
 
-def volcano_queue(queue: Object, others: Mapping[str, Object], is_parent: bool) -> ClusterQueue:
-    """`others` holds its ancestors by name. Only a queue with no children takes jobs."""
+def volcano_queue(queue: Object, find: Lookup, is_parent: bool) -> ClusterQueue:
+    """`find` gives its ancestors by name. Only a queue with no children takes jobs."""
     weight = _part(queue, "spec").get("weight")
     state = _part(queue, "status").get("state") or "Open"
     return ClusterQueue(
         _name(queue),
         "volcano",
-        limits=_capability(queue, others),
+        limits=_capability(queue, find),
         weight=weight if isinstance(weight, int) else 1,
         open=state == "Open" and not is_parent,
     )
 
 
-def _capability(queue: Object, others: Mapping[str, Object]) -> dict[str, int] | None:
+def _capability(queue: Object, find: Lookup) -> dict[str, int] | None:
     """The tightest caps of a queue and its ancestors. The root's only mirror today's nodes."""
     limits: dict[str, int] = {}
     for _ in range(_MAX_QUEUE_DEPTH):
@@ -61,10 +62,10 @@ def _capability(queue: Object, others: Mapping[str, Object]) -> dict[str, int] |
             if cap is None:
                 return None
             limits[resource] = min(cap, limits.get(resource, cap))
-        parent = _parent(queue)
-        if parent == VOLCANO_ROOT_QUEUE or parent not in others:
+        parent = find(_parent(queue))
+        if parent is None or _name(parent) == VOLCANO_ROOT_QUEUE:
             break
-        queue = others[parent]
+        queue = parent
     return limits
 
 

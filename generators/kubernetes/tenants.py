@@ -3,24 +3,51 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from blueprints.catalog.job_kinds import JOB_KINDS
 from blueprints.common.volumes import Volume
 from blueprints.kubernetes import BUILT_IN_NAMESPACES, KubernetesBlueprint
 from blueprints.resolved.cluster import SERVICE_ACCOUNT
 from generators.kubernetes.manifests import Manifest, manifest
 
+CLUSTER_ANNOTATION = "clusterfit/cluster"
+"""On each queue's service account. It tells a member which cluster a context leads to."""
+
 _RBAC = "rbac.authorization.k8s.io"
 _ROLE = "clusterfit-member"
+_KEEP = {"helm.sh/resource-policy": "keep"}
 _READ = ["get", "list", "watch"]
 _WRITE = [*_READ, "create", "update", "patch", "delete", "deletecollection"]
-_MEMBER_RULES = [
-    ([""], ["pods", "pods/log", "pods/exec", "pods/portforward"], _WRITE),
-    ([""], ["configmaps", "secrets", "services"], _WRITE),
-    ([""], ["events", "persistentvolumeclaims", "serviceaccounts"], _READ),
-    (["batch", "batch.volcano.sh"], ["jobs"], _WRITE),
-    (["scheduling.volcano.sh"], ["podgroups"], _WRITE),
-    (["jobset.x-k8s.io"], ["jobsets"], _WRITE),
-    (["kubeflow.org"], ["pytorchjobs"], _WRITE),
-    (["kueue.x-k8s.io"], ["localqueues", "workloads"], _READ),
+_KUEUE = "kueue.x-k8s.io"
+_TRAINER = "trainer.kubeflow.org"
+
+Rule = tuple[str, list[str], list[str]]
+"""An API group, resources in it, and verbs."""
+
+_IN_OWN_NAMESPACE: list[Rule] = [
+    ("", ["pods", "pods/log", "pods/exec", "pods/attach", "pods/portforward"], _WRITE),
+    ("", ["configmaps", "secrets", "services"], _WRITE),
+    ("", ["events", "persistentvolumeclaims", "serviceaccounts"], _READ),
+    ("", ["limitranges", "resourcequotas"], _READ),
+    ("events.k8s.io", ["events"], _READ),
+    ("resource.k8s.io", ["resourceclaims", "resourceclaimtemplates"], _READ),
+    ("autoscaling.x-k8s.io", ["provisioningrequests"], _READ),
+    (_KUEUE, ["workloads"], _READ),
+    (_TRAINER, ["trainingruntimes"], _READ),
+    ("apps", ["deployments", "replicasets", "statefulsets"], _READ),
+    ("batch", ["cronjobs"], _READ),
+    ("batch", ["jobs"], _WRITE),
+    *((kind.group, [kind.plural], _WRITE) for kind in JOB_KINDS.values()),
+]
+# Other teams' Workloads and PodGroups are left out. The first hold pod specs, and the second get
+# their job's annotations, in one of which `kubectl apply` keeps the whole job.
+_IN_WHOLE_CLUSTER: list[Rule] = [
+    ("", ["namespaces", "nodes"], _READ),
+    ("scheduling.k8s.io", ["priorityclasses"], _READ),
+    ("scheduling.volcano.sh", ["queues"], _READ),
+    (_KUEUE, ["clusterqueues", "cohorts", "localqueues", "resourceflavors"], _READ),
+    (_KUEUE, ["admissionchecks", "topologies", "workloadpriorityclasses"], _READ),
+    (f"visibility.{_KUEUE}", ["clusterqueues/pendingworkloads"], _READ),
+    (_TRAINER, ["clustertrainingruntimes"], _READ),
 ]
 
 
@@ -45,25 +72,43 @@ def namespace_objects(
     blueprint: KubernetesBlueprint, members: Mapping[str, Sequence[Subject]]
 ) -> list[Manifest]:
     objects = []
+    everyone: list[Subject] = []
     for namespace in blueprint.namespaces_of():
         if namespace not in BUILT_IN_NAMESPACES and namespace not in blueprint.existing.namespaces:
             objects.append(manifest("v1", "Namespace", namespace))
-        objects.append(manifest("v1", "ServiceAccount", SERVICE_ACCOUNT, namespace))
+        account = manifest("v1", "ServiceAccount", SERVICE_ACCOUNT, namespace)
+        account["metadata"]["annotations"] = {CLUSTER_ANNOTATION: blueprint.name}
+        objects.append(account)
         if members.get(namespace):
-            objects += _rights(namespace, members[namespace])
-    return objects
+            objects += _rights(_IN_OWN_NAMESPACE, members[namespace], namespace)
+            everyone += members[namespace]
+    if everyone:
+        objects += _rights(_IN_WHOLE_CLUSTER, everyone)
+    existing = sorted(set(blueprint.existing.namespaces) - BUILT_IN_NAMESPACES)
+    return [*map(_kept_namespace, existing), *objects]
 
 
-def _rights(namespace: str, members: Sequence[Subject]) -> list[Manifest]:
-    rules = [
-        {"apiGroups": groups, "resources": resources, "verbs": verbs}
-        for groups, resources, verbs in _MEMBER_RULES
+def _kept_namespace(name: str) -> Manifest:
+    """Helm deletes a namespace that leaves its release, unless it is marked like this. The chart
+    leaves a marked one out, unless the release made it before it was declared as existing."""
+    namespace = manifest("v1", "Namespace", name)
+    namespace["metadata"]["annotations"] = dict(_KEEP)
+    return namespace
+
+
+def _rights(
+    rules: Sequence[Rule], members: Sequence[Subject], namespace: str | None = None
+) -> list[Manifest]:
+    kind = "Role" if namespace else "ClusterRole"
+    written = [
+        {"apiGroups": [group], "resources": resources, "verbs": verbs}
+        for group, resources, verbs in rules
     ]
     subjects = [{"apiGroup": _RBAC, **member._asdict()} for member in sorted(set(members))]
-    role = {"apiGroup": _RBAC, "kind": "Role", "name": _ROLE}
+    binding = {"roleRef": {"apiGroup": _RBAC, "kind": kind, "name": _ROLE}, "subjects": subjects}
     return [
-        manifest(f"{_RBAC}/v1", "Role", _ROLE, namespace, rules=rules),
-        manifest(f"{_RBAC}/v1", "RoleBinding", _ROLE, namespace, roleRef=role, subjects=subjects),
+        manifest(f"{_RBAC}/v1", kind, _ROLE, namespace, rules=written),
+        manifest(f"{_RBAC}/v1", f"{kind}Binding", _ROLE, namespace, **binding),
     ]
 
 

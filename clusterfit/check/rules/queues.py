@@ -3,43 +3,68 @@
 from collections.abc import Iterator
 
 from blueprints.catalog.quantities import PODS, quantity
-from blueprints.resolved.cluster import KUEUE_LABEL, ClusterQueue
+from blueprints.resolved.cluster import KUEUE_LABEL
+from blueprints.resolved.queue_policy import CHIP_RESOURCES
+from blueprints.resolved.queues import VOLCANO_ROOT_QUEUE, ClusterQueue
 from blueprints.validation.faults import listed, nearest, quoted
+from clusterfit.check.checks import Check
 from clusterfit.check.context import Context
+from clusterfit.check.queue_index import queue_index
 from clusterfit.check.queueing import (
+    DEFAULT_QUEUE,
     Gang,
     QueueUse,
-    cluster_queues,
     find_queue,
     gangs,
     on_volcano,
     queue_uses,
+    volcano_field,
     wanted,
 )
 from clusterfit.check.rules.names import is_declarable
-from clusterfit.findings import Result, Rule, Unchecked
+from clusterfit.check.rules.queue_flavors import QUEUE_NO_FLAVOR, flavor_faults
+from clusterfit.check.rules.queue_policy import QUEUE_REFUSED, refusals
+from clusterfit.findings import Finding, Result, Rule, Unchecked
 from clusterfit.kubernetes.fit import is_extended
 from clusterfit.kubernetes.pods import is_unknown
 from clusterfit.kubernetes.workload import Workload
 
-_ROOT_QUEUE = "root"
+# A repair is chosen among so many queues at most, which keeps a check of many jobs linear.
+_MAX_CANDIDATES = 20
 
 
 def _check(workload: Workload, context: Context) -> Iterator[Result]:
+    refused = list(refusals(workload, context))
+    yield from refused
+    if any(isinstance(result, Finding) for result in refused):
+        return
     uses = list(queue_uses(workload, context))
     for use in uses:
         installed = context.has_scheduler(use.scheduler)
         if installed is False or (use.scheduler == "volcano" and not on_volcano(workload)):
             yield from _ignored(use, workload, context) if use.field else ()
         elif queue := find_queue(use, workload, context):
-            yield from _closed(use, queue, context)
-            yield from _uncovered(queue, workload, context)
-            for gang in gangs(workload, context) if queue.limits != {} else ():
-                yield from _too_small(queue, gang, context)
+            yield from _admission(use, queue, workload, context)
         elif use.field:
             yield _missing(use, workload, context)
     if context.cluster.scheduler == "kueue" and not any(use.field for use in uses):
         yield from _unqueued(workload, context, uses)
+
+
+def _admission(
+    use: QueueUse, queue: ClusterQueue, workload: Workload, context: Context
+) -> Iterator[Result]:
+    yield from _closed(use, queue, context)
+    yield from _uncovered(queue, workload, context)
+    if use.scheduler == "volcano":
+        yield from _default_by_omission(use, workload, context)
+    elif queue.declared:
+        yield from flavor_faults(queue, workload, context)
+    else:
+        yield from _unmanaged(use, workload, context)
+    if queue.limits != {} or queue.pools:
+        for gang in gangs(workload, context):
+            yield from _too_small(queue, gang, context)
 
 
 def _missing(use: QueueUse, workload: Workload, context: Context) -> Result:
@@ -47,27 +72,68 @@ def _missing(use: QueueUse, workload: Workload, context: Context) -> Result:
     kind = "Queue" if use.scheduler == "volcano" else "LocalQueue"
     if cluster.queues is None or not use.name.known or context.defined.might_define(kind, name):
         return Unchecked(line, f"whether the queue {quoted(name)} exists is not known")
-    queues = cluster_queues(use.scheduler, context)
-    namespace = workload.namespace.value
-    homes = [queue.namespace for queue in queues if queue.name == name and queue.namespace]
+    index, namespace = queue_index(context), workload.namespace.value
+    homes = [*filter(None, index.named(use.scheduler, name))]
     if homes := homes + context.defined.namespaces_of(kind, name):
         message = (
             f"queue {quoted(name)} is in namespace {listed(homes)}, not in {quoted(namespace)}"
         )
-        return QUEUE_MISSING.error(line, message, f"set metadata.namespace to {quoted(homes[0])}")
+        fix = f"set metadata.namespace to {quoted(homes[0])}"
+        if own := index.in_namespace(use.scheduler, namespace):
+            fix += f", or {use.field} to {quoted(own[0].name)}"
+        return QUEUE_MISSING.error(line, message, fix)
+    queues = index.of(use.scheduler)[:_MAX_CANDIDATES] + _written_queues(use, workload, context)
     names = list(dict.fromkeys(queue.name for queue in queues))
-    names += context.defined.names(kind, namespace)
-    message = (
-        f"queue {quoted(name)} does not exist on cluster {cluster.name}, which has: {listed(names)}"
-    )
-    own = (queue.name for queue in queues if queue.namespace == namespace)
-    choice = nearest(name, names, 0.8) or next(own, None) or next(iter(names), None)
-    add = context.repair(f"add Queue(name={quoted(name)}) to", "create the queue")
-    fixes = [f"set {use.field} to {quoted(choice)}"] if choice else []
-    if is_declarable(name):
-        fixes.append(add)
+    has = listed(names) if len(names) < _MAX_CANDIDATES else f"{', '.join(names[:12])} and more"
+    message = f"queue {quoted(name)} does not exist on cluster {cluster.name}, which has: {has}"
+    fixes = [*_other_queue(use, workload, queues, context), *_new_queue(use, workload, context)]
     fix = ", or ".join(fixes) or "create a queue with a lower-case name, and name that"
     return QUEUE_MISSING.error(line, message, fix)
+
+
+def _written_queues(use: QueueUse, workload: Workload, context: Context) -> list[ClusterQueue]:
+    kind = "Queue" if use.scheduler == "volcano" else "LocalQueue"
+    names = context.defined.names(kind, workload.namespace.value)[:_MAX_CANDIDATES]
+    found = (queue_index(context).find(use.scheduler, name, workload.namespace) for name in names)
+    return [queue for queue in found if queue]
+
+
+def _other_queue(
+    use: QueueUse, workload: Workload, queues: list[ClusterQueue], context: Context
+) -> Iterator[str]:
+    """The repair that names a queue which would take the job."""
+    index, namespace = queue_index(context), workload.namespace.value
+    own = index.in_namespace(use.scheduler, namespace)[:_MAX_CANDIDATES]
+    policy = index.policies.get(namespace)
+    usable: dict[str, ClusterQueue] = {}
+    for queue in own + queues:
+        is_allowed = policy is None or queue.name in policy.queues
+        if queue.open and is_allowed and not _is_parent(queue, context):
+            usable.setdefault(queue.name, queue)
+    if choice := nearest(use.name.value, usable) or next(iter(usable), None):
+        fix, home = f"set {use.field} to {quoted(choice)}", usable[choice].namespace
+        if use.scheduler == "kueue" and home and home != namespace and workload.namespace.known:
+            fix += f" and metadata.namespace to {quoted(home)}"
+        yield fix
+
+
+def _new_queue(use: QueueUse, workload: Workload, context: Context) -> Iterator[str]:
+    """The repair that makes the queue, where the job can reach it."""
+    name, namespace = use.name.value, workload.namespace.value
+    if not is_declarable(name):
+        return
+    fields = f"name={quoted(name)}"
+    # A second queue brings the policy, which keeps each queue to its own namespace.
+    is_bound = use.scheduler == "kueue" or queue_index(context).in_namespace("volcano", namespace)
+    if is_bound and namespace != name and is_declarable(namespace):
+        fields += f", namespace={quoted(namespace)}"
+    yield context.repair(f"add Queue({fields}) to", "create the queue")
+
+
+def _is_parent(queue: ClusterQueue, context: Context) -> bool:
+    if queue.scheduler != "volcano":
+        return False
+    return queue.name == VOLCANO_ROOT_QUEUE or queue.name in context.defined.parent_queues
 
 
 def _closed(use: QueueUse, queue: ClusterQueue, context: Context) -> Iterator[Result]:
@@ -75,9 +141,35 @@ def _closed(use: QueueUse, queue: ClusterQueue, context: Context) -> Iterator[Re
     if not queue.open:
         message = f"queue {name} is closed, and admits no job"
         yield QUEUE_MISSING.error(use.name.line, message, "open it, or choose another queue")
-    elif use.scheduler == "volcano" and queue.name in context.defined.parent_queues | {_ROOT_QUEUE}:
+    elif _is_parent(queue, context):
         message = f"queue {name} has queues under it, and only a queue with none takes jobs"
         yield QUEUE_MISSING.error(use.name.line, message, "choose one of the queues under it")
+
+
+def _default_by_omission(use: QueueUse, workload: Workload, context: Context) -> Iterator[Result]:
+    own = queue_index(context).in_namespace("volcano", workload.namespace.value)
+    # The queue of pods that join a PodGroup is judged at that PodGroup.
+    joins_group = not workload.makes_gang and any(pods.pod.gang for pods in workload.pod_sets)
+    if use.field or joins_group or not own or any(queue.name == DEFAULT_QUEUE for queue in own):
+        return
+    name = quoted(own[0].name)
+    message = f'the job names no queue, so it goes to Volcano\'s "default" and not to {name}'
+    fix = f"set {volcano_field(workload)} to {name}"
+    yield QUEUE_IGNORED.warning(workload.name.line, message, fix)
+
+
+def _unmanaged(use: QueueUse, workload: Workload, context: Context) -> Iterator[Result]:
+    """A stack has Kueue watch only the namespaces in which it knows of a queue."""
+    index, namespace = queue_index(context), workload.namespace
+    is_watched = index.in_namespace("kueue", namespace.value) or index.in_namespace("kueue", None)
+    if context.from_blueprint and index.of("kueue") and namespace.known and not is_watched:
+        message = f"Kueue does not watch namespace {quoted(namespace.value)}"
+        entry = quoted(f"{namespace.value}/{use.name.value}")
+        fix = context.repair(f"add {entry} to existing.queues in", "")
+        if workload.suspended:
+            yield QUEUE_IGNORED.error(use.name.line, f"{message}, so it never resumes the job", fix)
+        else:
+            yield QUEUE_IGNORED.warning(use.name.line, f"{message}, so it ignores the job", fix)
 
 
 def _ignored(use: QueueUse, workload: Workload, context: Context) -> Iterator[Result]:
@@ -101,10 +193,10 @@ def _ignored(use: QueueUse, workload: Workload, context: Context) -> Iterator[Re
 
 def _unqueued(workload: Workload, context: Context, uses: list[QueueUse]) -> Iterator[Result]:
     requests = (name for pods in workload.pod_sets for name in pods.pod.requests)
-    queues = cluster_queues("kueue", context)
+    index = queue_index(context)
+    queues = index.in_namespace("kueue", workload.namespace.value) or index.of("kueue")
     if queues and any(map(is_extended, requests)) and all(u.scheduler != "kueue" for u in uses):
-        own = (queue for queue in queues if queue.namespace == workload.namespace.value)
-        queue = next(own, queues[0])
+        queue = queues[0]
         message = "the job names no Kueue queue, so it takes devices that Kueue counts as free"
         fix = f"add the label {KUEUE_LABEL}: {queue.name}"
         if queue.namespace not in (None, workload.namespace.value):
@@ -133,18 +225,20 @@ def _too_small(queue: ClusterQueue, gang: Gang, context: Context) -> Iterator[Re
     if queue.limits is None:
         yield Unchecked(gang.line, f"the limits of queue {quoted(queue.name)} are not known")
         return
-    for name, limit in queue.limits.items():
+    in_pools = _chips_in_pools(queue, context)
+    for name, limit in {**queue.limits, **in_pools}.items():
         sizes = [1 if name == PODS else pods.pod.request(name) or 0 for pods in gang.pod_sets]
-        least = _least_total(gang, sizes)
+        least = gang.least_total(sizes)
         most = sum(size * wanted(pods) for size, pods in zip(sizes, gang.pod_sets, strict=True))
         cap = f"queue {quoted(queue.name)} is capped at {quantity(name, limit)} {name}"
-        if context.defined.find(
-            "Queue" if queue.scheduler == "volcano" else "ClusterQueue", queue.name
-        ):
-            raised = "raise the queue's limit"
-        else:
+        if name in in_pools:
+            cap = f"the pools of queue {quoted(queue.name)} have {limit} {name}"
+            raised = context.repair("add to the queue's pools in", "")
+        elif queue.declared:
             raised = context.repair("raise the queue's max_accelerators in", "raise its limit")
-        fix = f"use fewer pods or another queue, or {raised}"
+        else:
+            raised = "raise the queue's limit"
+        fix = f"use fewer pods, or {raised}"
         if least > limit:
             message = f"{cap}, and the job needs {quantity(name, least)} to start"
             yield QUEUE_TOO_SMALL.error(gang.line, message, fix)
@@ -155,15 +249,17 @@ def _too_small(queue: ClusterQueue, gang: Gang, context: Context) -> Iterator[Re
             yield QUEUE_TOO_SMALL.warning(gang.line, message, fix)
 
 
-def _least_total(gang: Gang, sizes: list[int]) -> int:
-    """The gang's need when the pods that it may choose are the smallest."""
-    total, free = 0, gang.size - sum(gang.least)
-    for size, least, pods in sorted(
-        zip(sizes, gang.least, map(wanted, gang.pod_sets), strict=True)
-    ):
-        chosen = min(free, pods - least)
-        total, free = total + size * (least + chosen), free - chosen
-    return total
+def _chips_in_pools(queue: ClusterQueue, context: Context) -> dict[str, int]:
+    """What a queue's own pools hold, where that is less than both its cap and all pools."""
+    found = {}
+    for name in CHIP_RESOURCES if queue.pools else ():
+        pools = context.cluster.accelerator_pools
+        sizes = [(pool.declared, pool.room(name) * pool.most_nodes) for pool in pools]
+        own = sum(size for pool, size in sizes if queue.reaches(pool))
+        everything = sum(size for _, size in sizes)
+        if 0 < own < min(everything, (queue.limits or {}).get(name, everything)):
+            found[name] = own
+    return found
 
 
 QUEUE_MISSING = Rule(
@@ -172,12 +268,11 @@ QUEUE_MISSING = Rule(
     "namespace. Volcano refuses the job, and Kueue never starts it.",
     "Name one of the cluster's queues, or declare the queue.",
     "https://github.com/awslabs/data-on-eks/issues/403",
-    _check,
 )
 QUEUE_IGNORED = Rule(
     "queue-ignored",
-    "Nothing will act on the queue that the job names, or a job with devices names none under "
-    "Kueue. It runs outside all quotas, with no gang; if it is suspended, it never starts.",
+    "Nothing will act on the queue that the job names, or the job names none. It runs outside "
+    "its team's queue, and perhaps with no gang; if it is suspended, it never starts.",
     "Name the queue in the way that the cluster's scheduler reads.",
     "https://github.com/kubeflow/trainer/issues/2325",
 )
@@ -185,7 +280,7 @@ QUEUE_TOO_SMALL = Rule(
     "queue-too-small",
     "The pods that must start together need more than the queue's cap, so they wait for ever. It "
     "is a warning when only further pods are over the cap.",
-    "Use fewer pods or another queue, or raise the cap.",
+    "Use fewer pods, or raise the cap.",
     "https://github.com/volcano-sh/volcano/issues/4710",
 )
 QUEUE_UNCOVERED = Rule(
@@ -195,4 +290,12 @@ QUEUE_UNCOVERED = Rule(
     "Add the resource to `coveredResources`, or do not ask for it.",
     "https://github.com/AI-Hypercomputer/xpk/issues/603",
 )
-RULES = (QUEUE_MISSING, QUEUE_IGNORED, QUEUE_TOO_SMALL, QUEUE_UNCOVERED)
+RULES = (
+    QUEUE_MISSING,
+    QUEUE_IGNORED,
+    QUEUE_REFUSED,
+    QUEUE_TOO_SMALL,
+    QUEUE_UNCOVERED,
+    QUEUE_NO_FLAVOR,
+)
+CHECKS = (Check(_check),)

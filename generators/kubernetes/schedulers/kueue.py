@@ -1,62 +1,29 @@
-"""Kueue: its chart, its quotas from the pools, and the label that queues a job."""
+"""Kueue: its chart, its objects, and the labels that queue a job."""
 
 import json
-from collections.abc import Sequence
 
 from blueprints.catalog import add_ons
-from blueprints.catalog.quantities import quantity
-from blueprints.catalog.tpu import ACCELERATOR_LABEL, TOPOLOGY_LABEL
-from blueprints.resolved.cluster import (
-    INSTANCE_TYPE_LABEL,
-    KUEUE_LABEL,
-    KUEUE_TOTAL,
-    POOL_LABEL,
-    Cluster,
-    ClusterQueue,
-    Pool,
-)
+from blueprints.catalog.job_kinds import JOB_KINDS, TRAIN_JOB
+from blueprints.catalog.tpu import NODE_POOL_LABEL
+from blueprints.resolved import queue_topology as topology
+from blueprints.resolved.cluster import KUEUE_LABEL, KUEUE_TOTAL, Cluster
+from blueprints.resolved.node_group import POOL_LABEL
 from blueprints.resolved.placement import Placement
+from blueprints.resolved.queues import PRIORITY_CLASSES
 from generators.images import mirrored
 from generators.kubernetes.manifests import ON_SYSTEM_POOL, Manifest, manifest
-
-_API = "kueue.x-k8s.io/v1beta2"
+from generators.kubernetes.schedulers.closeness import prefer_close_nodes, prefer_shared_nodes
+from generators.kubernetes.schedulers.kueue_flavors import API, device_classes
+from generators.kubernetes.schedulers.kueue_queues import quota_objects
+from generators.kubernetes.schedulers.policy import policy_objects
+from generators.kubernetes.schedulers.priorities import PRIORITY_VALUES, priority_classes
+from generators.kubernetes.schedulers.train_jobs import annotate_pods
 
 CHART = add_ons.KUEUE
-PROBE = manifest(_API, "ResourceFlavor", "clusterfit.probe")
+PROBE = manifest(API, "ResourceFlavor", "clusterfit.probe")
 
-# The chart takes its configuration whole, and its own leaves PyTorchJob out. Kueue passes over a
-# framework whose operator is not installed.
-_CONFIG = {
-    "apiVersion": "config.kueue.x-k8s.io/v1beta2",
-    "kind": "Configuration",
-    "health": {"healthProbeBindAddress": ":8081"},
-    "metrics": {"bindAddress": ":8443"},
-    "webhook": {"port": 9443},
-    "leaderElection": {"leaderElect": True},
-    "integrations": {
-        "frameworks": [
-            "batch/job",
-            "jobset.x-k8s.io/jobset",
-            "kubeflow.org/mpijob",
-            "kubeflow.org/pytorchjob",
-            "trainer.kubeflow.org/trainjob",
-            "ray.io/rayjob",
-            "ray.io/raycluster",
-            "pod",
-            "deployment",
-            "statefulset",
-            "leaderworkerset.x-k8s.io/leaderworkerset",
-        ]
-    },
-}
-# Kueue chooses a flavor by comparing a job's selectors with these labels alone.
-_FLAVOR_LABELS = (
-    POOL_LABEL,
-    INSTANCE_TYPE_LABEL,
-    ACCELERATOR_LABEL,
-    TOPOLOGY_LABEL,
-)
-_ALL_POOLS = "clusterfit.all-pools"
+_PRIORITY_LABEL = "kueue.x-k8s.io/priority-class"
+_BUILT_IN_FRAMEWORKS = ("batch/job", "pod", "deployment", "statefulset")
 
 
 def chart_values(cluster: Cluster, image_mirror: str | None) -> Manifest:
@@ -65,111 +32,92 @@ def chart_values(cluster: Cluster, image_mirror: str | None) -> Manifest:
         "tag": f"v{CHART.version}",
         "pullPolicy": "IfNotPresent",
     }
-    twins = [
-        {"input": name, "strategy": "Retain", "outputs": {KUEUE_TOTAL + name: "1"}}
-        for name in _totals(cluster)
-    ]
-    config = _CONFIG | ({"resources": {"transformations": twins}} if twins else {})
     return {
         "controllerManager": {"manager": {"image": image}, "nodeSelector": ON_SYSTEM_POOL},
-        "managerConfig": {"controllerManagerConfigYaml": json.dumps(config)},
+        "managerConfig": {"controllerManagerConfigYaml": json.dumps(_config(cluster))},
     }
 
 
-def _totals(cluster: Cluster) -> dict[str, int]:
-    """All there is of each capped resource that several pools offer. Kueue caps each flavor by
-    itself, so it is told to count these a second time, in a flavor that stands for all pools."""
-    capped = {name for queue in cluster.declared_queues for name in queue.limits or ()}
-    pools = cluster.accelerator_pools
-    return {
-        name: _total(name, pools)
-        for name in sorted(capped)
-        if len({pool.declared for pool in pools if pool.room(name)}) > 1
+def _config(cluster: Cluster) -> Manifest:
+    """The chart takes this whole. Kueue passes over a framework with no operator."""
+    custom = [kind.kueue_framework for kind in JOB_KINDS.values() if kind.kueue_framework]
+    config: Manifest = {
+        "apiVersion": "config.kueue.x-k8s.io/v1beta2",
+        "kind": "Configuration",
+        "health": {"healthProbeBindAddress": ":8081"},
+        "metrics": {"bindAddress": ":8443"},
+        "webhook": {"port": 9443},
+        "leaderElection": {"leaderElect": True},
+        "integrations": {"frameworks": [*_BUILT_IN_FRAMEWORKS, *custom]},
+        "waitForPodsReady": {"timeout": _start_timeout(cluster)},
     }
+    if cluster.monitoring:
+        config["metrics"]["enableClusterQueueResources"] = True
+    # The chart narrows its webhooks to these too, so other pods start while Kueue is down.
+    namespaces = {queue.namespace for queue in cluster.queues or ()}
+    if namespaces and None not in namespaces:
+        names = sorted(filter(None, namespaces))
+        among = {"key": "kubernetes.io/metadata.name", "operator": "In", "values": names}
+        config["managedJobsNamespaceSelector"] = {"matchExpressions": [among]}
+    if resources := _resources(cluster):
+        config["resources"] = resources
+    return config
 
 
-def _total(resource: str, pools: Sequence[Pool]) -> int:
-    return sum(max(pool.room(resource), 0) * pool.most_nodes for pool in pools)
+def _start_timeout(cluster: Cluster) -> str:
+    """How long an admitted job's pods may take to run before Kueue queues the job again.
+
+    Google keeps a request for nodes waiting until it has stock, and an eviction would cancel it.
+    """
+    return "24h" if cluster.platform == "gke" and cluster.autoscaled else "30m"
+
+
+def _resources(cluster: Cluster) -> Manifest:
+    transformations = [
+        {"input": name, "strategy": "Retain", "outputs": {KUEUE_TOTAL + name: "1"}}
+        for name in topology.resources_capped_across_pools(cluster)
+    ]
+    classes = sorted({name for pool in cluster.job_pools for name in device_classes(pool)})
+    mappings = [{"name": name, "deviceClassNames": [name]} for name in classes]
+    settings = {"transformations": transformations, "deviceClassMappings": mappings}
+    return {key: value for key, value in settings.items() if value}
 
 
 def queue_objects(cluster: Cluster) -> list[Manifest]:
-    """A flavor for each declared pool, and for each queue a share of each, in one cohort."""
-    flavors: dict[str, list[Pool]] = {}
-    # The system pool comes first, so that a pod with no accelerator does not take a dear node.
-    for pool in sorted(cluster.pools or (), key=lambda pool: (pool.chips > 0, pool.declared)):
-        flavors.setdefault(pool.declared, []).append(pool)
-    queues = sorted(cluster.declared_queues, key=lambda queue: queue.name)
-    resources = sorted({name for queue in queues for name in queue.covered or ()})
-    quotas = {
-        flavor: [_quotas(name, pools, queues) for name in resources]
-        for flavor, pools in flavors.items()
-    }
-    objects = [_flavor(pools[0]) for pools in flavors.values()]
-    if totals := _totals(cluster):
-        objects.append(manifest(_API, "ResourceFlavor", _ALL_POOLS))
-    for index, queue in enumerate(queues):
-        shares = [
-            {"name": flavor, "resources": [each[index] for each in by_resource]}
-            for flavor, by_resource in quotas.items()
-        ]
-        groups = [{"coveredResources": resources, "flavors": shares}]
-        objects += _queue(cluster, queue, groups + ([_over_all(queue, totals)] if totals else []))
-    return objects
-
-
-def _over_all(queue: ClusterQueue, totals: dict[str, int]) -> Manifest:
-    most = {KUEUE_TOTAL + name: (queue.limits or totals)[name] for name in totals}
-    quotas = [
-        {"name": name, "nominalQuota": str(cap), "borrowingLimit": "0"}
-        for name, cap in most.items()
-    ]
-    return {"coveredResources": list(most), "flavors": [{"name": _ALL_POOLS, "resources": quotas}]}
-
-
-def _flavor(pool: Pool) -> Manifest:
-    labels = {key: pool.labels[key] for key in _FLAVOR_LABELS if key in pool.labels}
-    return manifest(_API, "ResourceFlavor", pool.declared, spec={"nodeLabels": labels})
-
-
-def _queue(cluster: Cluster, queue: ClusterQueue, groups: list[Manifest]) -> list[Manifest]:
-    spec = {
-        "cohortName": cluster.name,
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": queue.namespace}},
-        "resourceGroups": groups,
-    }
-    return [
-        manifest(_API, "ClusterQueue", queue.name, spec=spec),
-        manifest(
-            _API, "LocalQueue", queue.name, queue.namespace, spec={"clusterQueue": queue.name}
-        ),
-    ]
-
-
-def _quotas(resource: str, pools: list[Pool], queues: Sequence[ClusterQueue]) -> list[Manifest]:
-    """Each queue's share of one resource. A queue may borrow idle quota, up to its cap."""
-    total = _total(resource, pools)
-    caps = [(queue.limits or {}).get(resource) for queue in queues]
-    shares = _split(total, [queue.weight for queue in queues], caps)
-    quotas = [{"name": resource, "nominalQuota": quantity(resource, share)} for share in shares]
-    for quota, share, cap in zip(quotas, shares, caps, strict=True):
-        if cap is not None:
-            quota["borrowingLimit"] = quantity(resource, min(cap, total) - share)
-    return quotas
-
-
-def _split(total: int, weights: list[int], caps: list[int | None]) -> list[int]:
-    """Shares by weight. What rounding and caps leave over goes to the first with room for it."""
-    whole = sum(weights)
-    most = [total if cap is None else cap for cap in caps]
-    shares = [min(total * weight // whole, cap) for weight, cap in zip(weights, most, strict=True)]
-    left = total - sum(shares)
-    for index, cap in enumerate(most):
-        extra = min(left, cap - shares[index])
-        shares[index] += extra
-        left -= extra
-    return shares
+    objects = quota_objects(cluster)
+    if cluster.priorities:
+        # Kueue reads its own class from a label, and failing that the pods' priorityClassName.
+        objects += priority_classes()
+        for name, value in PRIORITY_VALUES.items():
+            class_name = PRIORITY_CLASSES[name]
+            objects.append(manifest(API, "WorkloadPriorityClass", class_name, value=value))
+    return objects + policy_objects(cluster)
 
 
 def submit(placement: Placement, job: Manifest, pods: list[Manifest]) -> list[Manifest]:
-    job["metadata"].setdefault("labels", {})[KUEUE_LABEL] = placement.queue.name
+    labels = job["metadata"].setdefault("labels", {})
+    labels[KUEUE_LABEL] = placement.queue.name
+    if placement.job.priority:
+        labels[_PRIORITY_LABEL] = PRIORITY_CLASSES[placement.job.priority]
+    if placement.job_kind == TRAIN_JOB and placement.by_node:
+        annotate_pods(job, _topology_request(placement))
+    for pod in pods:
+        if pod["spec"].get("nodeSelector", {}).get(POOL_LABEL) != placement.pool.declared:
+            continue
+        if placement.by_node:
+            annotations = pod.setdefault("metadata", {}).setdefault("annotations", {})
+            annotations.update(_topology_request(placement))
+        else:
+            prefer_close_nodes(placement, pod)
+            prefer_shared_nodes(placement, pod)
     return [job]
+
+
+def _topology_request(placement: Placement) -> dict[str, str]:
+    if placement.pool.slice and placement.hosts > 1:
+        return {topology.SLICE_TOPOLOGY: NODE_POOL_LABEL, topology.SLICE_SIZE: str(placement.hosts)}
+    levels = topology.network_levels(placement.pool)
+    if levels and placement.nodes > 1:
+        return {topology.PREFERRED_TOPOLOGY: levels[-1]}
+    # With no level to keep to, Kueue fills the fullest nodes first.
+    return {topology.UNCONSTRAINED_TOPOLOGY: "true"}

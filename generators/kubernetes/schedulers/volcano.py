@@ -1,50 +1,40 @@
 """Volcano: its chart, its queues, and gangs for each job kind."""
 
 import json
+from collections import Counter
 
-from blueprints.catalog import add_ons
+from blueprints.catalog import add_ons, job_kinds
 from blueprints.catalog.quantities import amount, quantity
-from blueprints.resolved.cluster import GROUP_ANNOTATION, JOBSET, PYTORCH_JOB, Cluster, ClusterQueue
+from blueprints.resolved.cluster import GROUP_ANNOTATION, VOLCANO_ANNOTATION, Cluster
 from blueprints.resolved.placement import Placement
-from blueprints.resolved.queues import VOLCANO_DEFAULT_QUEUE
+from blueprints.resolved.queue_policy import CHIP_RESOURCES
+from blueprints.resolved.queues import (
+    PRIORITY_CLASSES,
+    VOLCANO_DEFAULT_QUEUE,
+    ClusterQueue,
+    chip_resources,
+)
 from generators.images import mirrored
 from generators.kubernetes.manifests import ON_SYSTEM_POOL, Manifest, manifest
+from generators.kubernetes.schedulers.closeness import prefer_close_nodes
+from generators.kubernetes.schedulers.policy import policy_objects
+from generators.kubernetes.schedulers.policy_kinds import RAY_QUEUE_LABEL
+from generators.kubernetes.schedulers.priorities import priority_classes
+from generators.kubernetes.schedulers.train_jobs import patch_runtime
 
 _API = "scheduling.volcano.sh/v1beta1"
 
 CHART = add_ons.VOLCANO
 PROBE = manifest(_API, "Queue", "clusterfit.probe", spec={"weight": 1})
 
-# Volcano's default leaves nodes idle in two ways. Its `enqueue` action holds a job's pods back by
-# the totals of all pools, which hides them from an idle pool and from an autoscaler. And
-# `proportion` keeps each waiting queue to its share, so two gangs that are larger than their shares
-# wait for each other for ever. Here it only orders the queues, and `capacity` keeps their caps.
-_CONFIG = {
-    "actions": "allocate, backfill",
-    "tiers": [
-        {
-            "plugins": [
-                {"name": "priority"},
-                {"name": "gang", "enablePreemptable": False},
-                {"name": "conformance"},
-            ]
-        },
-        {
-            "plugins": [
-                {"name": "drf", "enablePreemptable": False},
-                {"name": "predicates"},
-                {"name": "proportion", "enabledAllocatable": False, "enabledOverused": False},
-                {"name": "capacity", "enableQueueOrder": False},
-                {"name": "nodeorder"},
-                {"name": "binpack"},
-            ]
-        },
-    ],
-}
+# Once a gang has waited so long, the nodes that come free are kept for it. This is set for each
+# job and not for the cluster, since a gang that can never fit would keep every node idle.
+_KEEP_NODES = {"sla-waiting-time": "5s"}
 
 
 def chart_values(cluster: Cluster, image_mirror: str | None) -> Manifest:
-    custom = {"default_ns": ON_SYSTEM_POOL, "scheduler_config_override": json.dumps(_CONFIG)}
+    config = json.dumps(_scheduler_config(cluster))
+    custom = {"default_ns": ON_SYSTEM_POOL, "scheduler_config_override": config}
     basic = {
         "image_registry": mirrored("docker.io", image_mirror),
         "image_pull_policy": "IfNotPresent",
@@ -52,28 +42,102 @@ def chart_values(cluster: Cluster, image_mirror: str | None) -> Manifest:
     return {"basic": basic, "custom": custom}
 
 
+def _scheduler_config(cluster: Cluster) -> Manifest:
+    guarantees = any(queue.guarantees for queue in cluster.declared_queues)
+    # There is no `enqueue`: it holds a job's pods back by the totals of all pools, which hides
+    # them from an idle pool and from an autoscaler.
+    actions = ["allocate", "backfill"]
+    if guarantees:
+        actions.append("gangreclaim")
+    if cluster.priorities:
+        actions.append("gangpreempt")
+    # In one tier with `sla`, `gang` would overrule it.
+    waiting = [{"name": "sla", "enableJobOrder": False}]
+    # The first tier that names victims decides, and a later plugin in it can undo a refusal.
+    victims = [
+        {"name": "priority"},
+        {"name": "gang", "enablePreemptable": False},
+        {"name": "conformance"},
+        {"name": "capacity", "enableQueueOrder": guarantees},
+    ]
+    nodes = [
+        {"name": "drf", "enablePreemptable": False},
+        {"name": "predicates"},
+        # `proportion` only orders queues by weight. If it also limited them, two gangs that are
+        # larger than their shares would wait for each other, and it would overrule `capacity`.
+        {
+            "name": "proportion",
+            "enabledAllocatable": False,
+            "enabledOverused": False,
+            "enablePreemptive": False,
+        },
+        # These two scores spread pods, and `binpack` counts only the resources that it is told of.
+        {
+            "name": "nodeorder",
+            "arguments": {"leastrequested.weight": 0, "balancedresource.weight": 0},
+        },
+        {"name": "binpack", "arguments": {"binpack.resources": ", ".join(CHIP_RESOURCES)}},
+    ]
+    tiers = [{"plugins": plugins} for plugins in (waiting, victims, nodes)]
+    return {"actions": ", ".join(actions), "tiers": tiers}
+
+
 def queue_objects(cluster: Cluster) -> list[Manifest]:
     # Volcano makes `default` itself, and refuses to have it deleted.
-    ours = (queue for queue in cluster.declared_queues if queue.name != VOLCANO_DEFAULT_QUEUE)
-    return [manifest(_API, "Queue", queue.name, spec=_queue_spec(queue)) for queue in sorted(ours)]
+    objects = [
+        manifest(_API, "Queue", queue.name, spec=_queue_spec(cluster, queue))
+        for queue in sorted(cluster.declared_queues, key=lambda queue: queue.name)
+        if queue.name != VOLCANO_DEFAULT_QUEUE
+    ]
+    if cluster.priorities:
+        objects += priority_classes()
+    return objects + policy_objects(cluster)
 
 
-def _queue_spec(queue: ClusterQueue) -> Manifest:
-    capability = {name: quantity(name, most) for name, most in (queue.limits or {}).items()}
-    return {"weight": queue.weight, **({"capability": capability} if capability else {})}
+def _queue_spec(cluster: Cluster, queue: ClusterQueue) -> Manifest:
+    pools = {pool.declared: pool for pool in cluster.accelerator_pools}
+    deserved: Counter[str] = Counter()
+    for name, chips in queue.guarantees.items():
+        deserved.update(chip_resources(pools[name], chips))
+    spec: Manifest = {"weight": queue.weight}
+    # Volcano's own `guarantee` is never lent, and `deserved` is.
+    for field, amounts in (("capability", queue.limits), ("deserved", deserved)):
+        if amounts:
+            spec[field] = {name: quantity(name, number) for name, number in amounts.items()}
+    return spec
 
 
 def submit(placement: Placement, job: Manifest, pods: list[Manifest]) -> list[Manifest]:
-    gang = {"queue": placement.queue.name, "minAvailable": placement.nodes}
     for pod in pods:
         pod["spec"]["schedulerName"] = "volcano"
-    if placement.kind == JOBSET:
-        return [_pod_group(placement, pods), job]
-    if placement.kind == PYTORCH_JOB:
-        job["spec"]["runPolicy"]["schedulingPolicy"] = gang
+        prefer_close_nodes(placement, pod)
+    kind, queue = placement.job_kind, placement.queue.name
+    objects = [job]
+    if kind == job_kinds.JOBSET:
+        objects.insert(0, _pod_group(placement, pods))
+    elif kind == job_kinds.VOLCANO_JOB:
+        gang = {"schedulerName": "volcano", "queue": queue, "minAvailable": placement.nodes}
+        job["spec"] = gang | _priority(placement, "priorityClassName") | job["spec"]
+    elif kind == job_kinds.TRAIN_JOB:
+        patch_runtime(job, {"metadata": {"annotations": {VOLCANO_ANNOTATION: queue}}})
+    elif kind == job_kinds.RAY_JOB:
+        labels = {RAY_QUEUE_LABEL: queue, **_priority(placement, "ray.io/priority-class-name")}
+        job["metadata"].setdefault("labels", {}).update(labels)
     else:
-        job["spec"] = {"schedulerName": "volcano", **gang, **job["spec"]}
-    return [job]
+        policy: Manifest = {"queue": queue, **_priority(placement, "priorityClass")}
+        # An MPIJob's gang holds its launcher too, and its operator counts that.
+        if kind == job_kinds.PYTORCH_JOB:
+            policy["minAvailable"] = placement.nodes
+        job["spec"].setdefault("runPolicy", {})["schedulingPolicy"] = policy
+    if placement.nodes > 1:
+        # An operator copies a job's annotations to the PodGroup that it makes.
+        objects[0]["metadata"].setdefault("annotations", {}).update(_KEEP_NODES)
+    return objects
+
+
+def _priority(placement: Placement, field: str) -> dict[str, str]:
+    priority = placement.job.priority
+    return {field: PRIORITY_CLASSES[priority]} if priority else {}
 
 
 def _pod_group(placement: Placement, pods: list[Manifest]) -> Manifest:
@@ -86,5 +150,10 @@ def _pod_group(placement: Placement, pods: list[Manifest]) -> Manifest:
         resource: quantity(resource, (amount(resource, each) or 0) * placement.nodes)
         for resource, each in requests.items()
     }
-    spec = {"queue": placement.queue.name, "minMember": placement.nodes, "minResources": total}
+    spec = {
+        "queue": placement.queue.name,
+        "minMember": placement.nodes,
+        "minResources": total,
+        **_priority(placement, "priorityClassName"),
+    }
     return manifest(_API, "PodGroup", name, placement.namespace, spec=spec)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blueprints import Ec2Pool, P5Blueprint, Queue
+from blueprints import Ec2Pool, Existing, P5Blueprint, Queue
 from blueprints.catalog.quantities import amount
 from clusterfit.live.queues import kueue_queues
 from generators.kubernetes.schedulers import kueue, volcano
@@ -16,11 +16,15 @@ from tests.rig.tools import free_port, require, run, wait_for
 QUEUE_KINDS = ("LocalQueue", "ClusterQueue")
 
 
-def cluster(queues, scheduler="kueue", names=("h100",), **size):
+def cluster(queues, scheduler="kueue", names=("h100",), size=None, **fields):
     size = size or {"nodes": 4}
     pools = [Ec2Pool(name=n, instance_type="p5.48xlarge", zone="use2-az1", **size) for n in names]
-    place = {"name": "lab", "region": "us-east-2", "kubernetes_version": "1.35"}
-    return P5Blueprint(**place, pools=pools, queues=queues, scheduler=scheduler, jobs=[]).resolve()
+    fields |= {"name": "lab", "region": "us-east-2", "kubernetes_version": "1.35", "jobs": []}
+    return P5Blueprint(pools=pools, queues=queues, scheduler=scheduler, **fields).resolve()
+
+
+def of_kind(objects, kind):
+    return [one for one in objects if one["kind"] == kind]
 
 
 def quotas(objects, resource):
@@ -49,7 +53,8 @@ def test_kueue_shares_out_every_chip_and_keeps_every_cap(settings):
 
 def test_the_system_pool_adds_nothing_to_a_kueue_cap():
     objects = kueue.queue_objects(cluster([Queue(name="a", max_accelerators=16)]))
-    (group,) = objects[-2]["spec"]["resourceGroups"]
+    (queue,) = of_kind(objects, "ClusterQueue")
+    (group,) = queue["spec"]["resourceGroups"]
     gpus = {"name": "nvidia.com/gpu", "nominalQuota": "0", "borrowingLimit": "0"}
     assert gpus in group["flavors"][0]["resources"]
 
@@ -63,9 +68,7 @@ def test_a_kueue_cap_holds_for_all_pools_together(kube, names):
     capped, free = (queue.limits.get("nvidia.com/gpu") for queue in kueue_queues(local, backing))
     assert capped == "16"
     assert free in (None, "64")
-    values = kueue.chart_values(facts, None)
-    config = json.loads(values["managerConfig"]["controllerManagerConfigYaml"])
-    changes = config.get("resources", {}).get("transformations", [])
+    changes = kueue_config(facts).get("resources", {}).get("transformations", [])
     counted = {name for change in changes for name in change["outputs"]}
     for queue in backing:
         further = queue["spec"]["resourceGroups"][1:]
@@ -73,7 +76,7 @@ def test_a_kueue_cap_holds_for_all_pools_together(kube, names):
 
 
 def test_kueue_covers_cpu_and_memory_at_the_pools_largest_size():
-    facts = cluster([Queue(name="a")], min_nodes=0, max_nodes=3)
+    facts = cluster([Queue(name="a")], size={"min_nodes": 0, "max_nodes": 3})
     for resource in ("cpu", "memory", "vpc.amazonaws.com/efa"):
         (quota,) = quotas(kueue.queue_objects(facts), resource)
         assert amount(resource, quota["nominalQuota"]) == 3 * facts.pools[0].room(resource)
@@ -89,18 +92,63 @@ def test_queues_and_probes_pass_the_real_schemas(kube, scheduler):
 
 def test_volcanos_own_queue_is_never_managed():
     facts = cluster([Queue(name="default"), Queue(name="a", max_accelerators=8)], "volcano")
-    (queue,) = volcano.queue_objects(facts)
+    (queue,) = of_kind(volcano.queue_objects(facts), "Queue")
     assert queue["spec"] == {"weight": 1, "capability": {"nvidia.com/gpu": "8"}}
 
 
-@pytest.mark.parametrize("size", [{"nodes": 2}, {"min_nodes": 0, "max_nodes": 2}])
-def test_volcano_holds_a_gang_back_only_for_want_of_nodes_or_at_its_cap(size):
-    custom = volcano.chart_values(cluster([], "volcano", **size), None)["custom"]
-    config = json.loads(custom["scheduler_config_override"])
-    plugins = {one.pop("name"): one for tier in config["tiers"] for one in tier["plugins"]}
-    assert "enqueue" not in config["actions"]
-    assert {"gang", "capacity"} <= plugins.keys()
-    assert plugins["proportion"] == {"enabledAllocatable": False, "enabledOverused": False}
+@pytest.mark.parametrize(
+    ("fields", "actions"),
+    [
+        ({}, "allocate, backfill"),
+        ({"priorities": True}, "allocate, backfill, gangpreempt"),
+        ({"queues": [Queue(name="a", min_accelerators=8)]}, "allocate, backfill, gangreclaim"),
+    ],
+)
+def test_nothing_is_preempted_but_for_priorities_or_guarantees(fields, actions):
+    fields = {"queues": [Queue(name="a", weight=2), Queue(name="b", max_accelerators=8)], **fields}
+    custom = volcano.chart_values(cluster(scheduler="volcano", **fields), None)["custom"]
+    assert json.loads(custom["scheduler_config_override"])["actions"] == actions
+    queues = of_kind(kueue.queue_objects(cluster(**fields)), "ClusterQueue")
+    assert any("preemption" in queue["spec"] for queue in queues) == ("gang" in actions)
+
+
+@pytest.mark.parametrize("scheduler", [kueue, volcano])
+def test_one_uncapped_queue_has_no_admission_policy(scheduler):
+    facts = cluster([Queue(name="a", min_accelerators=8)], scheduler.CHART.name, priorities=True)
+    assert not of_kind(scheduler.queue_objects(facts), "ValidatingAdmissionPolicy")
+
+
+def test_what_no_kueue_queue_is_guaranteed_can_be_borrowed():
+    objects = kueue.queue_objects(cluster([Queue(name="a", min_accelerators=12)]))
+    assert quotas(objects, "nvidia.com/gpu") == [{"name": "nvidia.com/gpu", "nominalQuota": "12"}]
+    (cohort,) = of_kind(objects, "Cohort")
+    left = cohort["spec"]["resourceGroups"][0]["flavors"][-1]["resources"]
+    assert {"name": "nvidia.com/gpu", "nominalQuota": "20"} in left
+
+
+def kueue_config(facts):
+    values = kueue.chart_values(facts, None)
+    return json.loads(values["managerConfig"]["controllerManagerConfigYaml"])
+
+
+@pytest.mark.parametrize(
+    ("existing", "watched"), [([], ["a"]), (["b/own"], ["a", "b"]), (["own"], None)]
+)
+def test_kueue_watches_only_the_namespaces_that_have_a_queue(existing, watched):
+    config = kueue_config(cluster([Queue(name="a")], existing=Existing(queues=existing)))
+    selector = config.get("managedJobsNamespaceSelector")
+    assert (selector and selector["matchExpressions"][0]["values"]) == watched
+
+
+@pytest.mark.parametrize("monitoring", [False, True])
+def test_kueue_reports_each_queues_use_for_monitoring(monitoring):
+    config = kueue_config(cluster([Queue(name="a")], monitoring=monitoring))
+    assert config["metrics"].get("enableClusterQueueResources", False) == monitoring
+
+
+def test_pausing_changes_no_kueue_object():
+    running, paused = (cluster([Queue(name="a")], paused=value) for value in (False, True))
+    assert kueue.queue_objects(running) == kueue.queue_objects(paused)
 
 
 @pytest.mark.integration

@@ -1,0 +1,86 @@
+"""The queues that a check can see: the cluster's, and those that the input defines."""
+
+from collections import defaultdict
+from functools import lru_cache
+
+from blueprints.resolved.queue_policy import namespace_policies
+from blueprints.resolved.queue_topology import pools_by_node
+from blueprints.resolved.queues import ClusterQueue
+from clusterfit.check.context import Context
+from clusterfit.kubernetes.pods import Text
+from clusterfit.kubernetes.queues import Object, cluster_queue_name, kueue_queue, volcano_queue
+
+
+class QueueIndex:
+    """Finds a queue in constant time, however many there are."""
+
+    def __init__(self, context: Context) -> None:
+        cluster = context.cluster
+        self._defined = context.defined
+        self.policies = namespace_policies(cluster)
+        self.pools_by_node = pools_by_node(cluster)
+        self._by_name: dict[tuple[str, str], dict[str | None, ClusterQueue]] = defaultdict(dict)
+        self._by_namespace: dict[tuple[str, str | None], list[ClusterQueue]] = defaultdict(list)
+        self._by_scheduler: dict[str, list[ClusterQueue]] = defaultdict(list)
+        for queue in cluster.queues or ():
+            self._by_name[queue.scheduler, queue.name].setdefault(queue.namespace, queue)
+            self._by_namespace[queue.scheduler, queue.namespace].append(queue)
+            self._by_scheduler[queue.scheduler].append(queue)
+
+    def of(self, scheduler: str) -> list[ClusterQueue]:
+        """All that the cluster has."""
+        return self._by_scheduler[scheduler]
+
+    def in_namespace(self, scheduler: str, namespace: str | None) -> list[ClusterQueue]:
+        """The cluster's queues that belong to a namespace, or with None, to no namespace."""
+        return self._by_namespace[scheduler, namespace]
+
+    def named(self, scheduler: str, name: str) -> dict[str | None, ClusterQueue]:
+        """The cluster's queues of one name, by namespace."""
+        return self._by_name[scheduler, name]
+
+    def find(self, scheduler: str, name: str, namespace: Text) -> ClusterQueue | None:
+        named = self.named(scheduler, name)
+        known = named.get(namespace.value) or named.get(None)
+        if known is None and (scheduler == "volcano" or not namespace.known):
+            known = next(iter(named.values()), None)
+        if scheduler == "volcano":
+            written = self._volcano_queue(name)
+        else:
+            written = self._kueue_queue(name, namespace.value, known)
+        if known and written:
+            return known._replace(limits=written.limits, covered=written.covered, open=written.open)
+        return written or known
+
+    def _volcano_queue(self, name: str) -> ClusterQueue | None:
+        found = self._object("Queue", name)
+        if found is None:
+            return None
+        # Whether it has children is judged apart, with a message of its own.
+        return volcano_queue(found, lambda parent: self._object("Queue", parent), is_parent=False)
+
+    def _kueue_queue(
+        self, name: str, namespace: str, known: ClusterQueue | None
+    ) -> ClusterQueue | None:
+        local = self._object("LocalQueue", name, namespace)
+        if local is None and known and known.declared:
+            local = {"metadata": {"name": name}, "spec": {"clusterQueue": name}}
+        if local is None:
+            return None
+        target = cluster_queue_name(local)
+        backing = self._object("ClusterQueue", target)
+        queue = kueue_queue(local, backing)._replace(namespace=namespace)
+        # A stack's ClusterQueue has the name of its queue.
+        if backing is None and (stacks := self.named("kueue", target).get(namespace)):
+            is_same = stacks.declared or target == name
+            return stacks._replace(name=name, open=queue.open and stacks.open) if is_same else queue
+        return queue
+
+    def _object(self, kind: str, name: str, namespace: str = "") -> Object | None:
+        found = self._defined.find(kind, name, namespace)
+        return found.body if found else None
+
+
+@lru_cache(maxsize=1)
+def queue_index(context: Context) -> QueueIndex:
+    return QueueIndex(context)

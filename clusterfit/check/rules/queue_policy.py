@@ -1,0 +1,160 @@
+"""What a stack's admission policy refuses in a queue's namespace."""
+
+from collections.abc import Iterator
+
+from blueprints.resolved.cluster import KUEUE_LABEL, VOLCANO_ANNOTATION
+from blueprints.resolved.node_group import POOL_LABEL, SYSTEM_POOL
+from blueprints.resolved.queue_policy import CHIP_RESOURCES, NamespacePolicy, pool_taint_keys
+from blueprints.validation.faults import listed, quoted
+from clusterfit.check.context import Context
+from clusterfit.check.queue_index import queue_index
+from clusterfit.check.queueing import DEFAULT_QUEUE, QueueUse, find_queue, queue_uses, volcano_field
+from clusterfit.findings import Result, Rule, Unchecked
+from clusterfit.kubernetes.pods import Pod, Text
+from clusterfit.kubernetes.readers.values import mapping, text, word
+from clusterfit.kubernetes.workload import Workload
+
+# The policy judges these kinds by their pods, so the label counts there too.
+_LABELLED_THROUGH_PODS = ("Pod", "Deployment", "StatefulSet", "ReplicaSet", "DaemonSet")
+
+
+def refusals(workload: Workload, context: Context) -> Iterator[Result]:
+    policies = queue_index(context).policies
+    if policies and not workload.namespace.known:
+        reason = "which queues the namespace may use is not known"
+        yield Unchecked(workload.namespace.line, reason)
+    policy = policies.get(workload.namespace.value)
+    if policy is None:
+        return
+    is_kueue = context.cluster.scheduler == "kueue"
+    uses = _kueue_uses(workload, context) if is_kueue else _volcano_uses(workload)
+    for use in uses:
+        yield from _foreign_queue(use, workload, policy, context)
+    if not policy.strict:
+        return
+    if not is_kueue:
+        yield from _other_scheduler(workload, policy)
+    elif not uses and (any(map(_has_chips, _pods(workload))) or workload.kind == "TrainJob"):
+        yield _no_label(workload, policy)
+    for pod in _pods(workload):
+        yield from _node_name(pod)
+        yield from _foreign_pool(pod, policy, is_kueue and bool(uses), context)
+
+
+def _pods(workload: Workload) -> list[Pod]:
+    return [pods.pod for pods in workload.pod_sets]
+
+
+def _has_chips(pod: Pod) -> bool:
+    return any(pod.request(resource) != 0 for resource in CHIP_RESOURCES)
+
+
+def _kueue_uses(workload: Workload, context: Context) -> list[QueueUse]:
+    uses = [use for use in queue_uses(workload, context) if use.scheduler == "kueue"]
+    # Kubernetes gives a Job with no labels those of its pods.
+    inherits = workload.kind == "Job" and not workload.labels
+    if KUEUE_LABEL in workload.labels or workload.kind in _LABELLED_THROUGH_PODS or inherits:
+        return uses
+    return [use for use in uses if not use.field]
+
+
+def _no_label(workload: Workload, policy: NamespacePolicy) -> Result:
+    message = (
+        f"namespace {quoted(workload.namespace.value)} refuses a job that takes accelerators "
+        "and names no Kueue queue"
+    )
+    fix = f"add the label {KUEUE_LABEL}: {policy.queues[0]} to the job's own metadata"
+    return QUEUE_REFUSED.error(workload.name.line, message, fix)
+
+
+def _makes_pod_group(workload: Workload) -> bool:
+    # A TrainJob has one only if its runtime says so.
+    return workload.makes_gang or (bool(workload.queue_field) and workload.kind != "TrainJob")
+
+
+def _volcano_uses(workload: Workload) -> list[QueueUse]:
+    """The queue of each PodGroup that is made for the workload."""
+    field, omitted = volcano_field(workload), Text(DEFAULT_QUEUE, workload.name.line)
+    annotated = workload.annotations.get(VOLCANO_ANNOTATION)
+    if _makes_pod_group(workload):
+        names = [workload.volcano_queue or (annotated if workload.kind == "MPIJob" else None)]
+    else:
+        pods = [pod for pod in _pods(workload) if _scheduler(pod, workload) == "volcano"]
+        names = [pod.annotations.get(VOLCANO_ANNOTATION) for pod in pods if not pod.gang]
+        if workload.kind == "LeaderWorkerSet":
+            names = [annotated or name for name in names]
+    return [QueueUse("volcano", name or omitted, field) for name in dict.fromkeys(names)]
+
+
+def _scheduler(pod: Pod, workload: Workload) -> str:
+    if pod.scheduler:
+        return pod.scheduler.value if pod.scheduler.known else "volcano"
+    if _makes_pod_group(workload):
+        return word(mapping(workload.source, "spec"), "schedulerName", "volcano")
+    return "default-scheduler"
+
+
+def _other_scheduler(workload: Workload, policy: NamespacePolicy) -> Iterator[Result]:
+    for pod in _pods(workload):
+        if _has_chips(pod) and _scheduler(pod, workload) != "volcano":
+            message = (
+                f"namespace {quoted(workload.namespace.value)} refuses pods that take "
+                "accelerators and do not go through Volcano"
+            )
+            queue = f"{volcano_field(workload)} to {quoted(policy.queues[0])}"
+            line = pod.scheduler.line if pod.scheduler else pod.line
+            yield QUEUE_REFUSED.error(line, message, f"set schedulerName to volcano, and {queue}")
+            return
+
+
+def _foreign_queue(
+    use: QueueUse, workload: Workload, policy: NamespacePolicy, context: Context
+) -> Iterator[Result]:
+    if use.name.value in policy.queues:
+        return
+    # A queue that is not there, or not known, is reported as that.
+    queue = find_queue(use, workload, context)
+    if queue is None or not (policy.strict or queue.declared):
+        return
+    message = (
+        f"namespace {quoted(workload.namespace.value)} refuses a job for the queue "
+        f"{quoted(use.name.value)}; its own are: {listed(policy.queues)}"
+    )
+    fix = f"set {use.field or f'the label {KUEUE_LABEL}'} to {quoted(policy.queues[0])}"
+    yield QUEUE_REFUSED.error(use.name.line, message, fix)
+
+
+def _node_name(pod: Pod) -> Iterator[Result]:
+    node = text(pod.source, "nodeName")
+    if node and _has_chips(pod):
+        message = "nodeName would take accelerators past the queue, so the job is refused"
+        fix = "remove it, or select the node with the label kubernetes.io/hostname"
+        yield QUEUE_REFUSED.error(node.line, message, fix)
+
+
+def _foreign_pool(
+    pod: Pod, policy: NamespacePolicy, is_queued: bool, context: Context
+) -> Iterator[Result]:
+    """`is_queued` is whether Kueue will choose the pool."""
+    if policy.pools is None:
+        return
+    only = f"this namespace may use only the pools {listed(policy.pools)}"
+    fix = f"set {POOL_LABEL} in nodeSelector to one of them"
+    if selected := text(mapping(pod.source, "nodeSelector"), POOL_LABEL):
+        if selected.known and selected.value not in (*policy.pools, SYSTEM_POOL):
+            yield QUEUE_REFUSED.error(selected.line, f"{only}, not {quoted(selected.value)}", fix)
+        return
+    keys = pool_taint_keys(context.cluster)
+    tolerates = any(toleration.key in keys for toleration in pod.tolerations)
+    if not is_queued and (policy.selector_always or tolerates or _has_chips(pod)):
+        yield QUEUE_REFUSED.error(pod.line, f"{only}, and the pod selects none", fix)
+
+
+QUEUE_REFUSED = Rule(
+    "queue-refused",
+    "A cluster with several queues, a cap or `Queue.pools` keeps each namespace to its own queues "
+    "and pools. It refuses a job that names another queue or none, takes accelerators past the "
+    "scheduler, or could land on another pool.",
+    "Name the namespace's queue in the way that the scheduler reads, and select one of its pools.",
+    "https://github.com/volcano-sh/volcano/issues/2790",
+)

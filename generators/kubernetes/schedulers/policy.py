@@ -1,0 +1,219 @@
+"""The admission policy that keeps each namespace's jobs to its queues and pools.
+
+The expressions are CEL, in which JSON is a literal. Users' names go in as JSON.
+"""
+
+import json
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from blueprints.catalog import job_kinds
+from blueprints.resolved.cluster import GROUP_ANNOTATION, KUEUE_LABEL, VOLCANO_ANNOTATION, Cluster
+from blueprints.resolved.node_group import POOL_LABEL, SYSTEM_POOL
+from blueprints.resolved.queue_policy import (
+    CHIP_RESOURCES,
+    NamespacePolicy,
+    namespace_policies,
+    pool_taint_keys,
+)
+from generators.kubernetes.manifests import Manifest, manifest
+from generators.kubernetes.schedulers.policy_kinds import JUDGED_KINDS, POD, JudgedKind
+
+_API = "admissionregistration.k8s.io/v1"
+_NAME = "clusterfit-queues"
+_KIND = "request.kind.group + '/' + request.kind.kind"
+_OWN_QUEUE = "variables.queues[0]"
+_SELECTED_POOL = f"pod.spec.?nodeSelector[?'{POOL_LABEL}']"
+# Controllers and administrators may list a kind in every namespace. Members may not.
+_TRUSTED = (
+    "authorizer.group(request.resource.group).resource(request.resource.resource)"
+    ".check('list').allowed()"
+)
+_ACCELERATOR_PODS = (
+    "variables.pods.filter(pod, (pod.spec.?containers.orValue([]) + "
+    "pod.spec.?initContainers.orValue([])).exists(each, "
+    f"{json.dumps(CHIP_RESOURCES)}.exists(name, "
+    "each.?resources.?limits[?name].optMap(count, string(dyn(count)) != '0').orValue(false))))"
+)
+
+
+class _Rule(NamedTuple):
+    expression: str
+    message: str
+
+
+def policy_objects(cluster: Cluster) -> list[Manifest]:
+    policies = namespace_policies(cluster)
+    if not policies:
+        return []
+    kinds = [each for each in JUDGED_KINDS if each.is_judged_in(cluster)]
+    strict = [name for name, each in policies.items() if each.strict]
+    variables = {
+        "kind": _KIND,
+        "pods": _by_kind({each.kind.id: each.pods for each in kinds}, "[]"),
+        "acceleratorPods": _ACCELERATOR_PODS,
+        "queues": _for_namespace({name: each.queues for name, each in policies.items()}),
+        "strict": f"request.namespace in {json.dumps(strict)}",
+    }
+    if cluster.scheduler == "kueue":
+        variables |= _kueue_variables()
+        rules = _kueue_rules()
+    else:
+        variables |= _volcano_variables(kinds)
+        rules = _volcano_rules()
+    declared = json.dumps([queue.name for queue in cluster.declared_queues])
+    variables["refused"] = (
+        "variables.named.filter(name, !(name in variables.queues) && "
+        f"(variables.strict || name in {declared}))"
+    )
+    rules.append(_node_name_rule())
+    if pools := {name: each.pools for name, each in policies.items() if each.pools}:
+        variables["pools"] = _for_namespace(pools)
+        rules.append(_pool_rule(cluster, policies))
+    among = {"key": "kubernetes.io/metadata.name", "operator": "In", "values": list(policies)}
+    policy = {
+        "matchConstraints": {
+            "namespaceSelector": {"matchExpressions": [among]},
+            "resourceRules": [_resource_rule(each) for each in kinds],
+        },
+        "matchConditions": [{"name": "is-judged", "expression": _is_judged(kinds)}],
+        "variables": [{"name": name, "expression": text} for name, text in variables.items()],
+        "validations": [
+            {"expression": expression, "messageExpression": message, "reason": "Forbidden"}
+            for expression, message in rules
+        ],
+    }
+    binding = {"policyName": _NAME, "validationActions": ["Deny"]}
+    return [
+        manifest(_API, "ValidatingAdmissionPolicy", _NAME, spec=policy),
+        manifest(_API, "ValidatingAdmissionPolicyBinding", _NAME, spec=binding),
+    ]
+
+
+def _resource_rule(judged: JudgedKind) -> Manifest:
+    kind = judged.kind
+    return {
+        "apiGroups": [kind.group],
+        "apiVersions": [kind.version],
+        "resources": [kind.plural],
+        "operations": ["CREATE"] if kind == POD else ["CREATE", "UPDATE"],
+    }
+
+
+def _is_judged(kinds: list[JudgedKind]) -> str:
+    """What a controller makes for a job, or changes in it, is not judged a second time. So a job
+    that is older than the policy runs to its end. A PodGroup is judged whoever makes it."""
+    parents = json.dumps(sorted({each.kind.kind for each in kinds} - {POD.kind}))
+    is_part = (
+        f"request.kind.kind != '{job_kinds.POD_GROUP.kind}' && "
+        f"object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind in {parents})"
+    )
+    is_changed = " || ".join(
+        f"object.{field} != oldObject.{field}"
+        for field in ("?spec", "metadata.?labels", "metadata.?annotations")
+    )
+    return (
+        f"request.operation == 'CREATE' ? !({is_part} && {_TRUSTED}) : "
+        f"({is_changed}) && !{_TRUSTED}"
+    )
+
+
+def _by_kind(expressions: Mapping[str, str], otherwise: str) -> str:
+    cases = [f"variables.kind == '{kind}' ? dyn({text}) : " for kind, text in expressions.items()]
+    return "".join(cases) + f"dyn({otherwise})"
+
+
+def _for_namespace(names: Mapping[str, tuple[str, ...]]) -> str:
+    return f"{json.dumps(names)}[?request.namespace].orValue([])"
+
+
+def _named_queue_rule(field: str) -> _Rule:
+    return _Rule(
+        "size(variables.refused) == 0",
+        "'jobs in the namespace ' + request.namespace + ' must name its queue (' + "
+        "variables.queues.join(', ') + '), and this one would go to ' + "
+        "string(variables.refused[0]) + "
+        f"'. Fix: set ' + {field} + ' to ' + {_OWN_QUEUE}",
+    )
+
+
+def _volcano_variables(kinds: list[JudgedKind]) -> dict[str, str]:
+    """A kind whose operator makes no PodGroup joins one, or names a queue in each pod."""
+    gangs = [each for each in kinds if each.volcano_queue]
+    from_pods = (
+        "variables.pods.filter(pod, pod.spec.?schedulerName.orValue('') == 'volcano' && "
+        f"!pod.?metadata.?annotations[?'{GROUP_ANNOTATION}'].hasValue())"
+        f".map(pod, pod.?metadata.?annotations[?'{VOLCANO_ANNOTATION}'].orValue('default'))"
+    )
+    named = {each.kind.id: f"[{each.volcano_queue}.orValue('default')]" for each in gangs}
+    fields = json.dumps({each.kind.id: each.queue_field for each in gangs})
+    annotation = f"the pod annotation {VOLCANO_ANNOTATION}"
+    return {
+        "named": _by_kind(named, from_pods),
+        "queueField": f"{fields}[?variables.kind].orValue('{annotation}')",
+        "scheduler": f"variables.kind in {json.dumps(list(named))} ? "
+        "string(object.spec.?schedulerName.orValue('volcano')) : ''",
+    }
+
+
+def _volcano_rules() -> list[_Rule]:
+    scheduled = _Rule(
+        "!variables.strict || variables.acceleratorPods.all(pod, "
+        "pod.spec.?schedulerName.orValue(variables.scheduler) == 'volcano')",
+        "'accelerators in the namespace ' + request.namespace + ' are given out by Volcano. "
+        "Fix: set schedulerName to volcano, and ' + variables.queueField + ' to ' + "
+        f"{_OWN_QUEUE}",
+    )
+    return [scheduled, _named_queue_rule("variables.queueField")]
+
+
+def _kueue_variables() -> dict[str, str]:
+    label = f"object.metadata.?labels[?'{KUEUE_LABEL}']"
+    # Kueue holds the pods of a queued StatefulSet or LeaderWorkerSet with a gate.
+    gated = (
+        f"variables.kind == '{POD.id}' && object.spec.?schedulingGates.orValue([])"
+        ".exists(gate, gate.name == 'kueue.x-k8s.io/admission')"
+    )
+    return {
+        "named": f"{label}.orValue('') != '' ? [{label}.value()] : []",
+        "queued": f"size(variables.named) > 0 || ({gated})",
+    }
+
+
+def _kueue_rules() -> list[_Rule]:
+    # A TrainJob's accelerators may be in its runtime, where the policy cannot see them.
+    queued = _Rule(
+        "!variables.strict || variables.queued || (size(variables.acceleratorPods) == 0 && "
+        f"variables.kind != '{job_kinds.TRAIN_JOB.id}')",
+        "'accelerators in the namespace ' + request.namespace + ' are given out by Kueue. "
+        f"Fix: add the label {KUEUE_LABEL}: ' + {_OWN_QUEUE}",
+    )
+    return [queued, _named_queue_rule(f"'the label {KUEUE_LABEL}'")]
+
+
+def _node_name_rule() -> _Rule:
+    return _Rule(
+        "!variables.strict || "
+        "variables.acceleratorPods.all(pod, pod.spec.?nodeName.orValue('') == '')",
+        "'nodeName would take accelerators past the queue. Fix: remove it, or select the node "
+        "with the label kubernetes.io/hostname'",
+    )
+
+
+def _pool_rule(cluster: Cluster, policies: Mapping[str, NamespacePolicy]) -> _Rule:
+    always = [name for name, policy in policies.items() if policy.selector_always]
+    could_stray = (
+        f"request.namespace in {json.dumps(always)} || pod in variables.acceleratorPods || "
+        "pod.spec.?tolerations.orValue([]).exists(each, "
+        f"each.?key.orValue('') in {json.dumps(pool_taint_keys(cluster))})"
+    )
+    if cluster.scheduler == "kueue":
+        # Kueue adds the selector to the jobs that it admits.
+        could_stray = f"!variables.queued && ({could_stray})"
+    return _Rule(
+        f"size(variables.pools) == 0 || variables.pods.all(pod, {_SELECTED_POOL}.hasValue() ? "
+        f"{_SELECTED_POOL}.value() in variables.pools + ['{SYSTEM_POOL}'] : !({could_stray}))",
+        "'jobs in the namespace ' + request.namespace + ' may use only the pools ' + "
+        f"variables.pools.join(', ') + '. Fix: set {POOL_LABEL} in each nodeSelector to one of "
+        "them'",
+    )
