@@ -170,17 +170,21 @@ class Run:
 
     def _check_jobs(self) -> None:
         context = self.context
-        vertex_checks = [check.vertex for check in self._checks if check.vertex]
         for source, _, job, results in self.jobs:
             context.defined.file = source.name
-            if isinstance(job, VertexJob):
-                for check_vertex in vertex_checks:
-                    results += check_vertex(job, context)
-                self.checked += 1
-            else:
-                results += self.check_workload(job)
-                # A PodGroup does not count as a workload if its pods do.
-                self.checked += not (job.gathers_pods and context.members(job))
+            if isinstance(job, Workload):
+                results += job.notes
+            # A PodGroup does not count as a workload if its pods do.
+            is_group = isinstance(job, Workload) and job.gathers_pods and context.members(job)
+            self.checked += not is_group
+        for check in self._checks:
+            for source, _, job, results in self.jobs:
+                context.defined.file = source.name
+                if isinstance(job, Workload) and check.workload:
+                    results += check.workload(job, context)
+                elif isinstance(job, VertexJob) and check.vertex:
+                    results += check.vertex(job, context)
+        for source, _, _, results in self.jobs:
             self._add(source, results)
 
     def _check_launch_files(self) -> None:

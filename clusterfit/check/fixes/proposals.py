@@ -29,6 +29,7 @@ _Task = TypeVar("_Task", Task, slurm.ScriptTask)
 FIXERS: dict[str, Callable[[Task], None]] = {
     "namespace-missing": namespaces.namespace_missing,
     "queue-missing": queues.queue_missing,
+    "queue-refused": queues.queue_refused,
     "queue-ignored": queues.queue_ignored,
     "scheduler-missing": references.scheduler_missing,
     "service-account-missing": references.service_account_missing,

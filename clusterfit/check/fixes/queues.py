@@ -1,93 +1,126 @@
-"""Sends a job to a queue that exists, in the way that the cluster's scheduler reads."""
+"""Sends a job to a queue that takes it, in the way that the cluster's scheduler reads."""
 
+from functools import lru_cache
 from typing import Any
 
-from blueprints.resolved.cluster import KUEUE_LABEL, VOLCANO_ANNOTATION, ClusterQueue
+from blueprints.resolved.cluster import KUEUE_LABEL, VOLCANO_ANNOTATION
+from blueprints.resolved.node_group import POOL_LABEL
+from blueprints.resolved.queues import ClusterQueue
+from clusterfit.check.context import Context
 from clusterfit.check.fixes.editor import NotFixedError
 from clusterfit.check.fixes.namespaces import move
 from clusterfit.check.fixes.task import Task, only
-from clusterfit.check.queueing import QueueUse, find_queue, on_volcano, queue_uses
+from clusterfit.check.queue_index import queue_index
+from clusterfit.check.queueing import QueueUse, find_queue, queue_uses, volcano_field
 from clusterfit.kubernetes.readers.values import mapping
 
 _VOLCANO_OWN_QUEUES = ("default", "root")
 _RAY_QUEUE_LABEL = "volcano.sh/queue-name"
+_QUEUE_KEYS = ("queue", KUEUE_LABEL, VOLCANO_ANNOTATION, _RAY_QUEUE_LABEL)
 
 
 def queue_missing(task: Task) -> None:
-    for use in queue_uses(task.workload, task.context):
-        if not use.field or use.name.line != task.finding.line:
+    for use in _named_uses(task):
+        if use.name.line != task.finding.line:
             continue
-        found = find_queue(use, task.workload, task.context)
-        if found is None or task.choices.queue:
-            queue = _choose(task, use.scheduler, use.name.value if found is None else None)
+        if task.choices.queue or not find_queue(use, task.workload, task.context):
+            queue = _choose(task, use.scheduler, use.name.value)
             _rename(task, use, queue.name)
             _join_namespace(task, queue)
 
 
+def queue_refused(task: Task) -> None:
+    policy = queue_index(task.context).policies[task.workload.namespace.value]
+    foreign = [use for use in _named_uses(task) if use.name.line == task.finding.line]
+    foreign = [use for use in foreign if use.name.value not in policy.queues]
+    if POOL_LABEL in task.finding.fix:
+        for pods in task.pod_sets():
+            pools = [fit.pool.declared for fit in task.context.fits(pods) if not fit.short]
+            allowed = [name for name in policy.pools or () if name in pools]
+            chosen = [name for name in allowed if name == task.choices.pool]
+            selector = {POOL_LABEL: only("pool", chosen or allowed, "--pool")}
+            task.editor.update(pods.pod.source, {"nodeSelector": selector})
+    elif foreign:
+        queue = _choose(task, foreign[0].scheduler, None)
+        _rename(task, foreign[0], queue.name)
+        _join_namespace(task, queue)
+    elif "nodeName" not in task.finding.message:
+        queue_ignored(task)
+
+
 def queue_ignored(task: Task) -> None:
-    workload, context = task.workload, task.context
-    uses = [use for use in queue_uses(workload, context) if use.field]
+    context, uses = task.context, _named_uses(task)
     foreign = [use for use in uses if context.has_scheduler(use.scheduler) is False]
     for use in foreign:
         _rename(task, use, None)
         if use.scheduler == "kueue":
             _resume(task)
     own = [use for use in uses if use not in foreign]
-    name = foreign[0].name.value if foreign else None
-    if context.has_scheduler("kueue") and not own:
-        queue = _choose(task, "kueue", name)
-        task.editor.update(task.manifest.body, {"metadata": {"labels": {KUEUE_LABEL: queue.name}}})
-        _join_namespace(task, queue)
+    name = next((use.name.value for use in (*own, *foreign)), None)
+    if context.has_scheduler("kueue") and all(use.scheduler == "kueue" for use in own):
+        if KUEUE_LABEL not in task.workload.labels:
+            queue = _choose(task, "kueue", name)
+            task.editor.update(
+                task.manifest.body, {"metadata": {"labels": {KUEUE_LABEL: queue.name}}}
+            )
+            _join_namespace(task, queue)
     elif context.has_scheduler("volcano"):
         if not own:
-            _name_volcano_queue(task, _choose(task, "volcano", name).name)
-        for pods in workload.pod_sets:
-            if not on_volcano(workload):
-                task.editor.update(pods.pod.source, {"schedulerName": "volcano"})
+            queue = _choose(task, "volcano", name)
+            _name_volcano_queue(task, queue.name)
+            _join_namespace(task, queue)
+        _use_volcano(task)
+
+
+def _named_uses(task: Task) -> list[QueueUse]:
+    return [use for use in queue_uses(task.workload, task.context) if use.field]
 
 
 def _choose(task: Task, scheduler: str, named: str | None) -> ClusterQueue:
-    """The queue of that name, the user's choice, the namespace's own, or the only one."""
-    namespace = task.workload.namespace.value
-    queues = [
-        queue
-        for queue in task.context.cluster.queues or ()
-        if queue.scheduler == scheduler and queue.open
-    ]
-    kind = "Queue" if scheduler == "volcano" else "LocalQueue"
-    home = None if scheduler == "volcano" else namespace
-    queues += (
-        ClusterQueue(name, scheduler, home) for name in task.context.defined.names(kind, namespace)
-    )
-    wanted = task.choices.queue or (named if any(q.name == named for q in queues) else None)
-    if wanted:
-        queues = [queue for queue in queues if queue.name == wanted]
-    elif scheduler == "volcano":
-        others = [queue for queue in queues if queue.name not in _VOLCANO_OWN_QUEUES]
-        queues = others or [queue for queue in queues if queue.name != "root"]
-    queues = [queue for queue in queues if queue.namespace == namespace] or queues
+    """The user's choice, or else the queue of that name, the namespace's own or the only one."""
+    index, namespace = queue_index(task.context), task.workload.namespace
+    if wanted := task.choices.queue:
+        found = index.find(scheduler, wanted, namespace)
+        queues = [found] if found else list(index.named(scheduler, wanted).values())
+    elif found := index.find(scheduler, named or "", namespace):
+        queues = [found]
+    elif elsewhere := index.named(scheduler, named or ""):
+        queues = [*elsewhere.values(), *index.in_namespace(scheduler, namespace.value)]
+    else:
+        queues = _usual_queues(task.context, scheduler, namespace.value)
     only("queue", (queue.name for queue in queues), "--queue")
-    if scheduler == "kueue":
-        asked = [queue for queue in queues if queue.namespace == task.run.options.namespace]
-        queues = asked or queues
+    asked = [queue for queue in queues if queue.namespace == task.run.options.namespace]
+    if scheduler == "kueue" and not asked:
         only("namespace", (queue.namespace or "" for queue in queues), "--namespace")
-    return queues[0]
+    return (asked or queues)[0]
+
+
+@lru_cache(maxsize=1)
+def _usual_queues(context: Context, scheduler: str, namespace: str) -> list[ClusterQueue]:
+    index = queue_index(context)
+    queues = index.in_namespace(scheduler, namespace) or index.of(scheduler)
+    kind, home = ("Queue", None) if scheduler == "volcano" else ("LocalQueue", namespace)
+    written = [
+        ClusterQueue(name, scheduler, home) for name in context.defined.names(kind, namespace)
+    ]
+    queues = [queue for queue in (*queues, *written) if queue.open]
+    if scheduler == "kueue":
+        return [queue for queue in queues if queue.namespace == namespace] or queues
+    others = [queue for queue in queues if queue.name not in _VOLCANO_OWN_QUEUES]
+    return others or [queue for queue in queues if queue.name != "root"]
 
 
 def _join_namespace(task: Task, queue: ClusterQueue) -> None:
-    """Kueue takes jobs only from the queue's own namespace."""
-    if queue.scheduler == "kueue" and queue.namespace:
+    """Kueue takes jobs only from the queue's own namespace, and so may a stack's policy."""
+    policy = queue_index(task.context).policies.get(task.workload.namespace.value)
+    is_refused = policy is not None and queue.name not in policy.queues
+    if queue.namespace and (queue.scheduler == "kueue" or is_refused):
         move(task, queue.namespace)
 
 
 def _rename(task: Task, use: QueueUse, new: str | None) -> None:
-    keys = (
-        (KUEUE_LABEL,)
-        if use.scheduler == "kueue"
-        else ("queue", VOLCANO_ANNOTATION, _RAY_QUEUE_LABEL)
-    )
     for parent, key in task.fields(use.name.value, use.name.line):
-        if key in keys:
+        if key in _QUEUE_KEYS and (key == KUEUE_LABEL) == (use.scheduler == "kueue"):
             task.editor.update(parent, {key: new})
 
 
@@ -99,20 +132,32 @@ def _resume(task: Task) -> None:
             task.editor.update(parent, {"suspend": None})
 
 
+def _use_volcano(task: Task) -> None:
+    """An operator that makes a gang names the scheduler itself, unless the pods name another."""
+    for pod in (pods.pod for pods in task.workload.pod_sets):
+        if pod.scheduler and pod.scheduler.value != "volcano":
+            for parent, key in task.fields(pod.scheduler.value, pod.scheduler.line):
+                if key == "schedulerName":
+                    task.editor.update(parent, {key: "volcano"})
+        elif pod.scheduler is None and not task.workload.makes_gang:
+            task.editor.update(pod.source, {"schedulerName": "volcano"})
+
+
 def _name_volcano_queue(task: Task, name: str) -> None:
-    field = task.workload.queue_field
-    if field.startswith("spec."):
+    field = volcano_field(task.workload)
+    annotation = {"metadata": {"annotations": {VOLCANO_ANNOTATION: name}}}
+    if field.startswith("spec.") and " " not in field:
         changes: Any = name
         for key in reversed(field.split(".")):
             changes = {key: changes}
         task.editor.update(task.manifest.body, changes)
-    elif _RAY_QUEUE_LABEL in field:
+    elif field == f"the label {_RAY_QUEUE_LABEL}":
         task.editor.update(task.manifest.body, {"metadata": {"labels": {_RAY_QUEUE_LABEL: name}}})
-    else:
+    elif task.workload.kind == "TrainJob":
+        raise NotFixedError("a TrainJob's queue belongs in its runtime, or in a patch of it")
+    elif "pod annotation" in field:
         for pods in task.workload.pod_sets:
-            parents = task.parents(pods)
-            if not parents:
-                raise NotFixedError("the pods' template is not in this object")
-            task.editor.update(
-                parents[0], {"metadata": {"annotations": {VOLCANO_ANNOTATION: name}}}
-            )
+            for template in task.parents(pods)[:1]:
+                task.editor.update(template, annotation)
+    else:
+        task.editor.update(task.manifest.body, annotation)

@@ -1,8 +1,10 @@
 """Each fixer, by the values that it leaves in the job."""
 
+import re
+
 import pytest
 
-from blueprints import Ec2Pool, FsxScratch, Queue, TpuPool
+from blueprints import Ec2Pool, Existing, FsxScratch, Queue, TpuPool
 from clusterfit.check import rulebook
 from clusterfit.check.engine import Options
 from clusterfit.check.fixes.proposals import FIXERS, SCRIPT_FIXERS
@@ -59,6 +61,25 @@ def test_several_queues_need_a_choice():
     job["metadata"]["namespace"] = "gone"
     assert "choose with --queue" in refusal(job)
     assert fixed(job, queue="training") == case("p5-fits")
+
+
+def test_another_teams_queue():
+    job = case("p5-fits")
+    job["spec"]["runPolicy"]["schedulingPolicy"]["queue"] = "interns"
+    assert fixed(job) == case("p5-fits")
+    job = kinds.volcano_job(1, kinds.template(), queue="interns")
+    assert find(fixed(job, queue="interns"), "namespace") == ["interns"]
+
+
+@pytest.mark.parametrize("scheduler", ["volcano", "kueue"])
+@pytest.mark.parametrize("kind", [kinds.jobset, kinds.job, kinds.pytorch_job, kinds.mpi_job])
+def test_a_job_with_no_queue_gets_its_namespaces(kind, scheduler):
+    queues = [Queue(name="training", max_accelerators=16), Queue(name="interns")]
+    existing = Existing(kinds=kinds.OTHER_KINDS)
+    cluster = stack(scheduler=scheduler, queues=queues, existing=existing)
+    outcome, new = fix_bytes(as_text(kind(2, kinds.template())).encode(), cluster)
+    assert re.search(rb"queue(-name)?: training", new)
+    assert outcome.report.findings == ()
 
 
 def test_a_volcano_queue_becomes_a_kueue_queue():
@@ -199,6 +220,7 @@ def test_a_silenced_finding_is_not_fixed():
 def test_an_edit_that_brings_an_error_is_not_made_and_the_others_are():
     job = case("no-shared-memory")
     del job["spec"]["runPolicy"]
+    job["metadata"]["namespace"] = "default"
     cluster = stack(scheduler="kueue", queues=[Queue(name="training", max_accelerators=8)])
     outcome, new = fix_bytes(as_text(job).encode(), cluster)
     assert (b"/dev/shm" in new, KUEUE.encode() in new) == (True, False)
