@@ -1,16 +1,30 @@
 """What a rule may consult: the cluster, the rest of the input, and the command's options."""
 
 from collections import defaultdict
+from typing import Any
 
-from blueprints.resolved.cluster import ANY_NAMESPACE, VOLCANO_JOB, Cluster, Pool
+from blueprints.catalog.job_kinds import TRAIN_JOB
+from blueprints.resolved.cluster import ANY_NAMESPACE, VOLCANO_JOB, Cluster
+from blueprints.resolved.node_group import NodeGroup
+from blueprints.resolved.origin import BLUEPRINT
 from clusterfit.kubernetes.defined import Defined
-from clusterfit.kubernetes.fit import Fit, fit
-from clusterfit.kubernetes.pods import Pod, Volume
+from clusterfit.kubernetes.fit import Fit, Needs, fit, is_described, needs_of
+from clusterfit.kubernetes.pods import Volume
 from clusterfit.kubernetes.readers.values import texts
 from clusterfit.kubernetes.workload import PodSet, Workload
 
 _SHARED_DRIVERS = ("fsx.", "efs.", "s3.", "gcsfuse.", "filestore.", "lustre.", "parallelstore.")
 _LOCAL_VOLUMES = frozenset({"emptyDir", "ephemeral", "configMap", "secret", "projected"})
+
+
+def _runtimes(cluster: Cluster) -> list[dict[str, Any]]:
+    """The training runtimes that a stack makes."""
+    if TRAIN_JOB.add_on not in cluster.operators or cluster.origin.kind != BLUEPRINT.kind:
+        return []
+    # This loads every generator of jobs, which no other check needs.
+    from generators.jobs.kinds.trainjob import runtimes
+
+    return runtimes(cluster)
 
 
 class Context:
@@ -20,27 +34,29 @@ class Context:
         self.cluster = cluster
         self.stack = stack
         self.jaxlib = jaxlib
-        self.defined = Defined()
+        add_ons = (cluster.scheduler or "", *cluster.operators) if self.from_blueprint else ()
+        self.defined = Defined([*(cluster.objects or ()), *_runtimes(cluster)], add_ons)
         # The text of each script that the user says the images hold, by its path.
         self.scripts: dict[str, str] = {}
         self._members: dict[tuple[str, str], dict[str, list[Workload]]] = defaultdict(dict)
-        self._fits: dict[int, tuple[Pod, tuple[Fit, ...]]] = {}
+        self._fits: dict[Needs, tuple[Fit, ...]] = {}
 
     @property
     def from_blueprint(self) -> bool:
-        """Whether all that is installed is known, as against a snapshot of somebody's cluster."""
-        return any(pool.declared for pool in self.cluster.pools or ())
+        """Whether all that is installed is known, as it is not of a cluster that others made."""
+        return self.cluster.origin.kind == BLUEPRINT.kind
 
     def repair(self, in_stack: str, by_hand: str) -> str:
         """How to change the cluster: `in_stack` is followed by the blueprint's path."""
         return f"{in_stack} {self.stack}" if self.from_blueprint else by_hand
 
     def offers(self, resource: str) -> bool | None:
-        """Whether any node has the resource, or may have."""
-        if self.cluster.pools is None:
-            return None
+        """Whether any node has the resource, or may have. None if some nodes are not known."""
         pools = self.cluster.pools
-        return any(pool.allocatable.get(resource) or pool.ceilings.get(resource) for pool in pools)
+        for pool in pools or ():
+            if pool.allocatable.get(resource) or pool.ceilings.get(resource):
+                return True
+        return False if pools and all(map(is_described, pools)) else None
 
     def has_scheduler(self, name: str) -> bool | None:
         """Whether `volcano` or `kueue` is installed."""
@@ -70,19 +86,18 @@ class Context:
 
     def fits(self, pod_set: PodSet) -> tuple[Fit, ...]:
         """How the pods stand with each pool. Empty when the pools are unknown."""
-        pod = pod_set.pod
-        if id(pod) not in self._fits:
+        needs = needs_of(pod_set.pod)
+        if (fits := self._fits.get(needs)) is None:
             adds_tolerations = True if self.cluster.platform else None
-            fits = tuple(fit(pod, pool, adds_tolerations) for pool in self.cluster.pools or ())
-            # Keeping the pod keeps its id from being given to another.
-            self._fits[id(pod)] = pod, fits
-        return self._fits[id(pod)][1]
+            fits = tuple(fit(needs, pool, adds_tolerations) for pool in self.cluster.pools or ())
+            self._fits[needs] = fits
+        return fits
 
-    def pools_for(self, pod_set: PodSet) -> tuple[Pool, ...]:
+    def pools_for(self, pod_set: PodSet) -> tuple[NodeGroup, ...]:
         """The pools that nothing known keeps the pods off."""
         return tuple(each.pool for each in self.fits(pod_set) if each.possible)
 
-    def selected_pools(self, pod_set: PodSet) -> tuple[Pool, ...]:
+    def selected_pools(self, pod_set: PodSet) -> tuple[NodeGroup, ...]:
         """The pools that the selector and affinity allow, whatever their taints and resources."""
         return tuple(each.pool for each in self.fits(pod_set) if each.selected)
 

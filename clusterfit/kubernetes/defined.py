@@ -1,11 +1,16 @@
-"""The objects that the input itself defines, which count as existing."""
+"""The objects that the input defines, which count as existing, and those that the cluster has."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
 
+from blueprints.catalog.job_kinds import JobKind
 from clusterfit.kubernetes.pods import is_unknown
-from clusterfit.kubernetes.readers.objects import Manifest
-from clusterfit.kubernetes.readers.values import mapping, word
+from clusterfit.kubernetes.readers.objects import Manifest, manifest
+from clusterfit.kubernetes.readers.values import copied, mapping, word
 
+IN_CLUSTER = "<cluster>"
+"""The `file` of an object that the cluster has."""
 VOLCANO_GROUP = "scheduling.volcano.sh"
 KUEUE_GROUP = "kueue.x-k8s.io"
 
@@ -34,15 +39,26 @@ GROUP_OF = _CLUSTER_WIDE | _NAMESPACED
 
 
 class Defined:
-    """Where several files define one name, the file that is being checked has the last word."""
+    """Of objects with one name, that of the file being checked counts, and the cluster's last.
 
-    def __init__(self) -> None:
+    `add_ons` are those that a stack installs, whose releases and settings are therefore known.
+    """
+
+    def __init__(
+        self, in_cluster: Iterable[Mapping[str, Any]] = (), add_ons: Iterable[str] = ()
+    ) -> None:
         self.file = ""
+        self.add_ons = frozenset(add_ons)
         self.kinds: set[str] = set()
         self.parent_queues: set[str] = set()
         self._objects: dict[tuple[str, str], dict[str, dict[str, Manifest]]] = {}
         self._namespaces: dict[tuple[str, str], list[str]] = defaultdict(list)
         self._unfilled: set[str] = set()
+        for body in in_cluster:
+            self.add(manifest(copied(body, 1), IN_CLUSTER, "default"))
+
+    def knows_release(self, kind: JobKind) -> bool:
+        return kind.add_on in self.add_ons
 
     def add(self, found: Manifest) -> None:
         if GROUP_OF.get(found.kind) != found.group:
@@ -51,7 +67,9 @@ class Defined:
         named = self._objects.setdefault(place, {})
         if found.name.value not in named:
             self._namespaces[kind, found.name.value].append(namespace)
-        named.setdefault(found.name.value, {})[found.file] = found
+        by_file = named.setdefault(found.name.value, {})
+        by_file.pop(IN_CLUSTER, None)
+        by_file[found.file] = found
         if not found.name.known:
             self._unfilled.add(kind)
         if kind == "Queue":
@@ -63,6 +81,10 @@ class Defined:
     def find(self, kind: str, name: str, namespace: str = "") -> Manifest | None:
         by_file = self._objects.get(_place(kind, namespace), {}).get(name)
         return by_file.get(self.file, next(iter(by_file.values()))) if by_file else None
+
+    def all(self, kind: str, namespace: str = "") -> list[Manifest]:
+        found = (self.find(kind, name, namespace) for name in self.names(kind, namespace))
+        return [each for each in found if each]
 
     def names(self, kind: str, namespace: str = "") -> list[str]:
         return list(self._objects.get(_place(kind, namespace), ()))

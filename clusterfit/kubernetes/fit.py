@@ -6,16 +6,37 @@ An answer of None means that it depends on something unknown.
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from blueprints.resolved.cluster import REGION_LABEL, ZONE_LABEL, NodeTaint, Pool
-from clusterfit.kubernetes.pods import NODE_NAME, Pod, Requirement, Toleration, compares, is_unknown
+from blueprints.resolved.node_group import REGION_LABEL, ZONE_LABEL, NodeGroup, NodeTaint
+from clusterfit.kubernetes.pods import (
+    NODE_NAME,
+    Amount,
+    Pod,
+    Requirement,
+    Toleration,
+    compares,
+    is_unknown,
+)
 
 _ANY_NO_SCHEDULE = Toleration("", "Exists", "", "NoSchedule")
+
+
+class Needs(NamedTuple):
+    """All that the scheduler looks at in a pod to choose its node."""
+
+    selector: tuple[Requirement, ...]
+    affinity_terms: tuple[tuple[Requirement, ...], ...]
+    tolerations: tuple[Toleration, ...]
+    requests: tuple[tuple[str, Amount], ...]
+
+
+def needs_of(pod: Pod) -> Needs:
+    return Needs(pod.selector, pod.affinity_terms, pod.tolerations, tuple(pod.requests.items()))
 
 
 class Fit(NamedTuple):
     """What keeps a pod off a pool."""
 
-    pool: Pool
+    pool: NodeGroup
     selected: bool
     unmet: tuple[Requirement, ...]
     untolerated: tuple[NodeTaint, ...]
@@ -35,14 +56,19 @@ def is_extended(resource: str) -> bool:
     return "/" in resource and "kubernetes.io/" not in resource
 
 
-def most_room(pool: Pool, resource: str) -> int:
-    """The most that can be left on one node, where `Pool.room` is the least."""
+def is_described(pool: NodeGroup) -> bool:
+    """Whether its machines are known. If they are not, they may offer anything."""
+    return bool(pool.allocatable)
+
+
+def most_room(pool: NodeGroup, resource: str) -> int:
+    """The most that can be left on one node, where `NodeGroup.room` is the least."""
     if resource not in pool.ceilings:
         return pool.room(resource)
     return pool.ceilings[resource] - pool.daemons.get(resource, 0)
 
 
-def fit(pod: Pod, pool: Pool, adds_tolerations: bool | None) -> Fit:
+def fit(pod: Needs, pool: NodeGroup, adds_tolerations: bool | None) -> Fit:
     """`adds_tolerations` is whether the platform tolerates the taint of a resource asked for."""
     selected, unmet, undecided = _selection(pod, pool)
     taints = [
@@ -52,9 +78,11 @@ def fit(pod: Pod, pool: Pool, adds_tolerations: bool | None) -> Fit:
     ]
     over = [
         (name, asked.value)
-        for name, asked in pod.requests.items()
+        for name, asked in pod.requests
         if asked.value and asked.value > pool.room(name) and not is_unknown(name)
     ]
+    if not is_described(pool):
+        over = []
     return Fit(
         pool=pool,
         selected=selected,
@@ -67,7 +95,7 @@ def fit(pod: Pod, pool: Pool, adds_tolerations: bool | None) -> Fit:
     )
 
 
-def is_open(pool: Pool, key: str) -> bool:
+def is_open(pool: NodeGroup, key: str) -> bool:
     """Whether the label may be there with a value that is not known."""
     if key in pool.labels:
         return False
@@ -77,7 +105,7 @@ def is_open(pool: Pool, key: str) -> bool:
 
 
 def _selection(
-    pod: Pod, pool: Pool
+    pod: Needs, pool: NodeGroup
 ) -> tuple[bool, tuple[Requirement, ...], tuple[Requirement, ...]]:
     """The verdict, with the conditions that fail and that are undecided in the nearest term."""
     # Kubernetes takes a term with no conditions to match no node.
@@ -90,7 +118,7 @@ def _selection(
 
 
 def _outcome(
-    requirements: Iterable[Requirement], pool: Pool
+    requirements: Iterable[Requirement], pool: NodeGroup
 ) -> tuple[tuple[Requirement, ...], tuple[Requirement, ...]]:
     by_answer: dict[bool | None, list[Requirement]] = {True: [], False: [], None: []}
     for each in requirements:
@@ -98,7 +126,7 @@ def _outcome(
     return tuple(by_answer[False]), tuple(by_answer[None])
 
 
-def _meets(pool: Pool, requirement: Requirement) -> bool | None:
+def _meets(pool: NodeGroup, requirement: Requirement) -> bool | None:
     key, operator, values, _ = requirement
     if key == NODE_NAME or is_unknown(key) or is_unknown(operator):
         return None
@@ -110,7 +138,7 @@ def _meets(pool: Pool, requirement: Requirement) -> bool | None:
     return requirement.holds(label)
 
 
-def _meets_open(pool: Pool, requirement: Requirement) -> bool | None:
+def _meets_open(pool: NodeGroup, requirement: Requirement) -> bool | None:
     key, operator, values, _ = requirement
     if key in pool.open_labels and operator in ("Exists", "DoesNotExist"):
         return operator == "Exists"
@@ -121,14 +149,15 @@ def _meets_open(pool: Pool, requirement: Requirement) -> bool | None:
     return None
 
 
-def _tolerated(taint: NodeTaint, pod: Pod, adds_tolerations: bool | None) -> bool | None:
+def _tolerated(taint: NodeTaint, pod: Needs, adds_tolerations: bool | None) -> bool | None:
     # A pod that names its node passes the scheduler by, and only NoExecute evicts it.
-    bypass = [_ANY_NO_SCHEDULE] if pod.source.get("nodeName") else []
+    bypass = [_ANY_NO_SCHEDULE] if any(each.key == NODE_NAME for each in pod.selector) else []
     answers = {_tolerates(toleration, taint) for toleration in (*pod.tolerations, *bypass)}
     if taint.effect == "NoSchedule" and is_extended(taint.key):
-        if any(taint.key in container.requests for container in pod.containers):
+        names = [name for name, _ in pod.requests]
+        if taint.key in names:
             answers.add(adds_tolerations)
-        elif any(map(is_unknown, pod.requests)):
+        elif any(map(is_unknown, names)):
             answers.add(None)
     return True if True in answers else None if None in answers else False
 

@@ -43,6 +43,10 @@ class PodSet(NamedTuple):
     exclusive_topology: Text | None = None
     # Whether the pods start only after others of the workload have finished.
     runs_later: bool = False
+    # The field because of which the pods are made only once others of the workload run.
+    waits: Text | None = None
+    # The pods in each of the parts of a copy that are placed apart, such as on a slice each.
+    subgroup: Count | None = None
 
     @property
     def total(self) -> int | None:
@@ -119,9 +123,11 @@ class Workload(NamedTuple):
     # The Volcano queue that the kind's own field names, and that field.
     volcano_queue: Text | None = None
     queue_field: str = ""
-    # Whether the operator makes a Volcano PodGroup for the job, and its size if that is set.
+    # Whether the operator makes a Volcano PodGroup for the job, its size if that is set,
+    # and the field that sets it.
     makes_gang: bool = False
     gang_minimum: Count | None = None
+    minimum_field: str = ""
     # Whether it has no pods of its own, and is a gang that other workloads' pods join by name.
     gathers_pods: bool = False
     priority_class: Text | None = None
@@ -133,6 +139,8 @@ class Workload(NamedTuple):
     entrypoint: Text | None = None
     # What only the kind's reader can tell: what its operator refuses, and what could not be seen.
     notes: tuple[Result, ...] = ()
+    # What Kueue refuses in a job of this kind, if the job is in one of its queues.
+    kueue_refusals: tuple[Result, ...] = ()
 
     def team(self, pod_set: PodSet) -> tuple[PodSet, ...]:
         """The pod sets that make up each copy together with this one, itself included."""

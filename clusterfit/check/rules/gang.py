@@ -1,18 +1,31 @@
 """Whether all the pods that must run together can, on the nodes that there can be."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from blueprints.resolved.cluster import Pool
+from blueprints.resolved.node_group import NodeGroup
 from blueprints.validation.faults import listed
 from clusterfit.check.capacity import Capacity
 from clusterfit.check.checks import Check
 from clusterfit.check.context import Context
 from clusterfit.check.queueing import Gang, gangs, wanted
+from clusterfit.check.repairs import either, grow, plural, pool_name, resume
 from clusterfit.findings import Finding, Result, Rule, Unchecked
-from clusterfit.kubernetes.packing import Demand, merged, most_placed, packs, per_node, places
+from clusterfit.kubernetes.fit import is_described
+from clusterfit.kubernetes.packing import (
+    Demand,
+    Nodes,
+    merged,
+    most_placed,
+    packs,
+    per_node,
+    places,
+)
 from clusterfit.kubernetes.pods import Text
 from clusterfit.kubernetes.workload import PodSet, Workload
+
+_MAX_GROWTH_STEPS = 200
 
 
 def _room(workload: Workload, context: Context) -> Iterator[Result]:
@@ -27,18 +40,21 @@ def _room(workload: Workload, context: Context) -> Iterator[Result]:
             for choice, pods in zip(capacity.choices, gang.pod_sets, strict=True)
         ):
             results = (*_packing(gang, capacity, context), *_topology(gang, capacity, context))
-            errors = [each for each in results if getattr(each, "severity", "") == "error"]
+            errors = [each for each in results if _is_error(each)]
             for result in (errors or results)[:1]:
                 yield _unless_growing(result, capacity)
 
 
+def _is_error(result: Result) -> bool:
+    return isinstance(result, Finding) and result.severity == "error"
+
+
 def _unless_growing(result: Result, capacity: Capacity) -> Result:
-    growing = [capacity.pools[index] for index in sorted(capacity.used)]
-    names = [pool.name for pool in growing if pool.max_nodes is None]
-    if isinstance(result, Finding) and names:
-        return Unchecked(
-            result.line, f"{result.message}; whether {listed(names)} can grow is not known"
-        )
+    pools = [capacity.pools[index] for index in sorted(capacity.used)]
+    unbounded = [pool for pool in pools if pool.max_nodes is None or not is_described(pool)]
+    if isinstance(result, Finding) and unbounded:
+        names = listed(dict.fromkeys(map(pool_name, unbounded)))
+        return Unchecked(result.line, f"{result.message}; whether {names} can grow is not known")
     return result
 
 
@@ -57,57 +73,69 @@ def _packing(gang: Gang, capacity: Capacity, context: Context) -> Iterator[Resul
         or most_placed(everyone, nodes) < gang.size
         or packs(capacity.demands(gang.least), nodes) is False
     ):
-        message = f"the job needs {_some(gang.size, 'pod')} at once, and {room}"
+        message = f"the job needs {plural(gang.size, 'pod')} at once, and {room}"
         yield GANG_TOO_LARGE.error(gang.line, message, fix)
     else:
         message = f"some of the job's {sum(counts)} pods will wait, since {room}"
         yield GANG_TOO_LARGE.warning(gang.line, message, fix)
 
 
-def _some(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
-
-
-def _tightest(demands: list[Demand], capacity: Capacity) -> Demand:
+def _tightest(demands: list[Demand], nodes: Nodes) -> Demand:
     """The pods that are furthest from having room, with all that are just like them."""
-    nodes = capacity.nodes()
     return min(merged(demands), key=lambda demand: places(demand, nodes) / demand.pods)
 
 
-def _sizes(pools: list[Pool], capacity: Capacity) -> str:
-    sizes: dict[str, int] = {}
+def _sizes(pools: list[NodeGroup]) -> str:
+    sizes: Counter[str] = Counter()
     for pool in pools:
-        name = pool.declared or pool.name
-        sizes[name] = sizes.get(name, 0) + capacity.size_of(pool)
-    limit = "at most " * any(pool.most_nodes > pool.nodes for pool in pools)
-    return listed(f"pool {name} has {limit}{_some(size, 'node')}" for name, size in sizes.items())
+        sizes[pool_name(pool)] += pool.size.most
+    has = "has at most" if any(pool.autoscaled for pool in pools) else "has"
+    return listed(f"pool {name} {has} {plural(size, 'node')}" for name, size in sizes.items())
 
 
 def _supply(demands: list[Demand], capacity: Capacity) -> str:
-    tightest = _tightest(demands, capacity)
-    sizes = _sizes([capacity.pools[index] for index in sorted(tightest.pools)], capacity)
-    room = places(tightest, capacity.nodes())
+    nodes = capacity.nodes()
+    tightest = _tightest(demands, nodes)
+    sizes = _sizes([capacity.pools[index] for index in sorted(tightest.pools)])
+    room = places(tightest, nodes)
     if room >= tightest.pods:
         return f"{sizes}, where each sort of pod fits alone but not beside the others"
-    others = sum(demand.pods for demand in demands) > tightest.pods
-    return f"{sizes}, with room for {room}" + f" of the {tightest.pods} that must go there" * others
+    if sum(demand.pods for demand in demands) > tightest.pods:
+        return f"{sizes}, with room for {room} of the {tightest.pods} that must go there"
+    return f"{sizes}, with room for {room}"
 
 
 def _repair(demands: list[Demand], capacity: Capacity, context: Context) -> str:
-    if context.cluster.paused:
-        return context.repair("the cluster is paused: set paused=False in", "resume the cluster")
-    tightest, nodes = _tightest(demands, capacity), capacity.nodes()
-    states = (state for state in nodes if state[0] in tightest.pools)
-    index, room = max(states, key=lambda state: per_node(tightest.size, state[1]))
-    pool, each = capacity.pools[index], per_node(tightest.size, room)
-    more = max(1, -((places(tightest, nodes) - tightest.pods) // max(each, 1)))
-    if pool.slice:
-        grow = f"add {_some(-(-more // pool.slice.hosts), 'slice')} to pool {pool.declared} in"
-    else:
-        field = "max_nodes" if pool.most_nodes > pool.nodes else "nodes"
-        grow = f"set {field}={pool.most_nodes + more} for pool {pool.name} in"
-    grow = context.repair(grow, f"add {_some(more, 'node')} to pool {pool.name}")
-    return f"use fewer pods, or {grow}" if places(tightest, nodes) else grow
+    nodes, resumed = capacity.nodes(), capacity.nodes()
+    paused = [state for state in nodes if capacity.pools[state[0]].paused]
+    for state in paused:
+        resumed[state] = capacity.pools[state[0]].most_nodes
+    steps = [resume(capacity.pools[index], context) for index, _ in paused]
+    for index, more in _growth(demands, resumed, capacity).items():
+        steps.append(grow(capacity.pools[index], more, context))
+    fewer = "use fewer pods" if places(_tightest(demands, nodes), nodes) else None
+    return either(fewer, ", and ".join(dict.fromkeys(steps)))
+
+
+def _growth(demands: list[Demand], nodes: Nodes, capacity: Capacity) -> Counter[int]:
+    """For each pool's index, how many more nodes it needs for all the pods to have room."""
+    added: Counter[int] = Counter()
+    for _ in range(_MAX_GROWTH_STEPS):
+        if packs(demands, nodes) is not False:
+            break
+        tightest = _tightest(demands, nodes)
+        state = max(
+            (state for state in nodes if state[0] in tightest.pools),
+            key=lambda state: (
+                capacity.pools[state[0]].role != "system",
+                per_node(tightest.size, state[1]),
+            ),
+        )
+        each = max(1, per_node(tightest.size, state[1]))
+        more = max(1, math.ceil((tightest.pods - places(tightest, nodes)) / each))
+        nodes[state] += more
+        added[state[0]] += more
+    return added
 
 
 def _topology(gang: Gang, capacity: Capacity, context: Context) -> Iterator[Result]:
@@ -136,7 +164,7 @@ def _affinities(gang: Gang, capacity: Capacity) -> Iterator[Result]:
             if room < demand.pods:
                 how = "share one" if joined else "each have its own"
                 message = (
-                    f"{_some(demand.pods, 'pod')} must {how} {term.topology_key}, "
+                    f"{plural(demand.pods, 'pod')} must {how} {term.topology_key}, "
                     f"which leaves room for {room}"
                 )
                 yield GANG_TOO_LARGE.error(
@@ -150,10 +178,14 @@ def _exclusive(gang: Gang, capacity: Capacity, context: Context) -> Iterator[Res
         pods.team: pods.exclusive_topology for pods in gang.pod_sets if pods.exclusive_topology
     }
     by_team: dict[str, list[tuple[PodSet, Demand]]] = defaultdict(list)
-    one_copy = capacity.demands([pods.count.value or 1 for pods in gang.pod_sets])
+    one_copy = capacity.demands([_part_size(pods) for pods in gang.pod_sets])
     for pods, demand in zip(gang.pod_sets, one_copy, strict=True):
-        by_team[pods.team] += [(pods, demand)] if wanted(pods) else []
-    taken: dict[tuple[str, frozenset[int]], int] = {}
+        if pods.subgroup:
+            # The leader joins a subgroup, and the workers, which come after it, make them up.
+            by_team[pods.team].clear()
+        if wanted(pods):
+            by_team[pods.team].append((pods, demand))
+    taken: Counter[tuple[str, frozenset[int]]] = Counter()
     for team, key in teams.items():
         members = [pods for pods, _ in by_team[team]]
         demands = [demand for _, demand in by_team[team]]
@@ -165,23 +197,38 @@ def _exclusive(gang: Gang, capacity: Capacity, context: Context) -> Iterator[Res
         if domains is None or not members:
             continue
         free = sum(number for nodes, number in domains if packs(demands, nodes) is not False)
-        copies = taken[key.value, among] = taken.get((key.value, among), 0) + (
-            members[0].copies.value or 1
-        )
+        taken[key.value, among] += _parts(members[0])
+        copies = taken[key.value, among]
         if copies > free:
             yield _too_few_domains(members[0], key, copies, free, size, context)
+
+
+def _part_size(pods: PodSet) -> int:
+    """How many of these pods share one value of the label."""
+    return min((pods.subgroup or pods.count).value or 1, pods.count.value or 1)
+
+
+def _parts(pods: PodSet) -> int:
+    return (pods.copies.value or 1) * math.ceil((pods.count.value or 1) / _part_size(pods))
 
 
 def _too_few_domains(
     pods: PodSet, key: Text, copies: int, free: int, size: int, context: Context
 ) -> Finding:
-    names = dict.fromkeys(pool.declared or pool.name for pool in context.pools_for(pods))
+    pools = context.pools_for(pods)
+    names = dict.fromkeys(map(pool_name, pools))
     message = (
-        f"{_some(copies, 'group')} of {_some(size, 'pod')} each need a {key.value} of their own, "
+        f"{plural(copies, 'group')} of {plural(size, 'pod')} each need a {key.value} of their own, "
         f"and pool {listed(names)} has {free} that can hold one"
     )
-    grow = context.repair("add slices or pools to", "add node pools")
-    fix = f"use fewer replicas, {grow}, or remove the exclusive-topology annotation"
+    # A slice is a node pool of its own, so another slice is another value of the label.
+    sliced = next((pool for pool in pools if pool.slice and pool.slice.hosts > 1), None)
+    if sliced and sliced.slice and free:
+        more = grow(sliced, (copies - free) * sliced.slice.hosts, context)
+    else:
+        add = f"add {plural(copies - free, 'pool')} with room for {plural(size, 'pod')} each"
+        more = context.repair(f"{add} to", add)
+    fix = either("use fewer replicas" if free else "use smaller groups", more)
     runs_in_part = free and pods.minimum is not None
     report = GANG_TOO_LARGE.warning if runs_in_part else GANG_TOO_LARGE.error
     return report(pods.copies.line, message, fix)
@@ -190,7 +237,8 @@ def _too_few_domains(
 GANG_TOO_LARGE = Rule(
     "gang-too-large",
     "The pods that must run together do not pack onto the nodes that they can use, at the pools' "
-    "largest size. It is a warning when the job can start and only some pods will wait.",
+    "largest size. It is a warning when the job can start and only some pods will wait. On Slurm: "
+    "more nodes than the partition has, or an srun wider than its job.",
     "Use fewer pods, or grow the pool to the size that the message gives.",
     "https://github.com/awslabs/data-on-eks/issues/403",
 )

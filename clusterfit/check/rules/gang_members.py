@@ -6,30 +6,28 @@ from blueprints.validation.faults import choose_from, listed, quoted
 from clusterfit.check.checks import Check
 from clusterfit.check.context import Context
 from clusterfit.check.queueing import in_kueue, on_volcano
+from clusterfit.check.rules.admission.kueue import SLICE_SIZE
 from clusterfit.findings import Result, Rule, Unchecked
 from clusterfit.kubernetes.pods import Text, is_unknown
-from clusterfit.kubernetes.workload import Workload, total_pods
-
-_SLICE_SIZE = "kueue.x-k8s.io/podset-slice-size"
+from clusterfit.kubernetes.workload import PodSet, Workload, total_pods
 
 
 def _complete(workload: Workload, context: Context) -> Iterator[Result]:
-    yield from _enough_pods(workload, context)
+    if on_volcano(workload) and context.has_scheduler("volcano"):
+        yield from list(_enough_pods(workload, context)) or _deadlock(workload, context)
     for pods in workload.pod_sets:
         if pods.pod.gang and context.has_scheduler("volcano"):
             yield from _joins(pods.pod.gang, workload, context)
-        size = pods.pod.annotations.get(_SLICE_SIZE)
+        size = pods.pod.annotations.get(SLICE_SIZE)
         each = size.number if size else None
-        if size and each and (pods.total or 0) % each and in_kueue(workload, context):
+        if size and each and each > 0 and (pods.total or 0) % each and in_kueue(workload, context):
             message = f"{pods.total} pods do not divide into slices of {each}: the rest stay gated"
             yield GANG_INCOMPLETE.error(size.line, message, f"use a multiple of {each} pods")
 
 
 def _enough_pods(workload: Workload, context: Context) -> Iterator[Result]:
     minimum = workload.gang_minimum
-    if not (
-        minimum and minimum.value and on_volcano(workload) and context.has_scheduler("volcano")
-    ):
+    if not (minimum and minimum.value):
         return
     members = context.members(workload) if workload.gathers_pods else [workload]
     total = total_pods(pods for member in members for pods in member.pod_sets)
@@ -41,6 +39,34 @@ def _enough_pods(workload: Workload, context: Context) -> Iterator[Result]:
         alone = total == len(members) and not any(member.cooperative for member in members)
         report = GANG_INCOMPLETE.warning if alone else GANG_INCOMPLETE.error
         yield report(minimum.line, message, f"set it to {total}, or add pods")
+
+
+def _deadlock(workload: Workload, context: Context) -> Iterator[Result]:
+    """Volcano starts no pod until the gang is whole, and some are made only once others run."""
+    if not (workload.makes_gang or workload.gathers_pods):
+        return
+    members = context.members(workload) if workload.gathers_pods else [workload]
+    pod_sets = [pods for member in members for pods in member.pod_sets]
+    cause = next(filter(None, (pods.waits for pods in pod_sets if pods.total)), None)
+    first = total_pods(pods for pods in pod_sets if not pods.waits)
+    if cause is None or first is None:
+        return
+    stated = workload.gang_minimum
+    size = stated.value if stated else sum(map(_least, pod_sets))
+    if size is None or size <= first or (workload.gathers_pods and not stated):
+        return
+    message = (
+        f"the gang waits for {size} pods, and by {cause.value} only {first} are made "
+        "until those run, so none ever starts"
+    )
+    fix = f"remove {cause.value}"
+    if workload.minimum_field:
+        fix = f"set {workload.minimum_field} to {first}, or {fix}"
+    yield GANG_INCOMPLETE.error(stated.line if stated else cause.line, message, fix)
+
+
+def _least(pods: PodSet) -> int:
+    return (pods.total or 0) if pods.minimum is None else pods.minimum
 
 
 def _joins(gang: Text, workload: Workload, context: Context) -> Iterator[Result]:
@@ -66,8 +92,9 @@ def _joins(gang: Text, workload: Workload, context: Context) -> Iterator[Result]
 
 GANG_INCOMPLETE = Rule(
     "gang-incomplete",
-    "A gang can never be complete: its minimum is above the number of pods, the pods do not "
-    "reach their PodGroup, or their number is no multiple of Kueue's slice size.",
+    "A gang can never be complete: its minimum is above the number of pods, it counts pods "
+    "that are made only once the others run, the pods do not reach their PodGroup, or their "
+    "number is no multiple of Kueue's slice size.",
     "Make the gang's size and name agree with the pods.",
     "https://github.com/kubernetes-sigs/kueue/issues/15277",
 )

@@ -1,5 +1,6 @@
 """Whether the names that are written, and those made from them, are allowed."""
 
+import math
 import re
 from collections.abc import Iterator
 
@@ -9,16 +10,36 @@ from clusterfit.check.checks import Check
 from clusterfit.check.context import Context
 from clusterfit.findings import Result, Rule, Unchecked
 from clusterfit.kubernetes.pods import Text, is_unknown
+from clusterfit.kubernetes.readers.values import text
+from clusterfit.kubernetes.schema.forms import (
+    DNS_LABEL,
+    LABEL_VALUE,
+    SUBDOMAIN_LIMIT,
+    is_label_key,
+    is_service_name,
+)
 from clusterfit.kubernetes.workload import DerivedName, Workload
 
-_SUBDOMAIN_LIMIT = 253
-_LABEL = re.compile("[a-z0-9]([-a-z0-9]*[a-z0-9])?")
-_LABEL_VALUE = re.compile(r"([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?", re.ASCII)
 _LABEL_FORM = "lower-case letters, digits and inner hyphens"
 
 
-def _lengths(workload: Workload, _: Context) -> Iterator[Result]:
-    names = (DerivedName("name", workload.name.value, _SUBDOMAIN_LIMIT), *workload.derived_names)
+def _check(workload: Workload, _: Context) -> Iterator[Result]:
+    yield from _lengths(workload)
+    yield from _own_name(workload)
+    for what, (value, line) in _parts(workload):
+        if len(value) > DNS_LABEL_LIMIT and not is_unknown(value):
+            yield _overlong(what, Text(value, line))
+        elif value and not DNS_LABEL.fullmatch(value) and not is_unknown(value):
+            yield _malformed(what, Text(value, line))
+    for pod in (pods.pod for pods in workload.pod_sets):
+        yield from _labels(pod.labels)
+        yield from _keys("annotation", pod.annotations)
+    yield from _labels(workload.labels)
+    yield from _keys("annotation", workload.annotations)
+
+
+def _lengths(workload: Workload) -> Iterator[Result]:
+    names = (DerivedName("name", workload.name.value, SUBDOMAIN_LIMIT), *workload.derived_names)
     known = [name for name in names if not is_unknown(name.value)]
     if len(known) < len(names):
         reason = f"the length of the names made from {quoted(workload.name.value)} is not known"
@@ -26,13 +47,14 @@ def _lengths(workload: Workload, _: Context) -> Iterator[Result]:
     worst = max(known, key=lambda name: len(name.value) - name.limit, default=None)
     if worst and len(worst.value) > worst.limit:
         uses = max(1, worst.value.count(workload.name.value or "\n"))
-        excess = -((worst.limit - len(worst.value)) // uses)
+        excess = math.ceil((len(worst.value) - worst.limit) / uses)
         fix = f"shorten metadata.name by {excess}"
         yield NAME_TOO_LONG.error(workload.name.line, _too_long(worst), fix)
-    for what, (value, line) in (*_parts(workload), *_label_values(workload)):
-        if len(value) > DNS_LABEL_LIMIT and not is_unknown(value):
-            fix = f"shorten it by {len(value) - DNS_LABEL_LIMIT}"
-            yield NAME_TOO_LONG.error(line, _too_long(DerivedName(what, value)), fix)
+
+
+def _overlong(what: str, name: Text) -> Result:
+    fix = f"shorten it by {len(name.value) - DNS_LABEL_LIMIT}"
+    return NAME_TOO_LONG.error(name.line, _too_long(DerivedName(what, name.value)), fix)
 
 
 def _too_long(name: DerivedName) -> str:
@@ -42,18 +64,25 @@ def _too_long(name: DerivedName) -> str:
 
 def is_declarable(name: str) -> bool:
     """Whether a blueprint can give this name to a queue or to its namespace."""
-    return bool(_LABEL.fullmatch(name)) and name[0].isalpha() and len(name) <= DNS_LABEL_LIMIT
+    return is_service_name(name)
 
 
-def _forms(workload: Workload, _: Context) -> Iterator[Result]:
-    yield from _own_name(workload)
-    for what, (value, line) in _parts(workload):
-        if value and not _LABEL.fullmatch(value) and not is_unknown(value):
-            yield _malformed(what, Text(value, line))
-    for what, (value, line) in _label_values(workload):
-        if not _LABEL_VALUE.fullmatch(value) and not is_unknown(value):
-            message = f"the {what} {quoted(value[:80])} may hold only letters, digits and inner -_."
-            yield NAME_INVALID.error(line, message, "change it, or make it an annotation")
+def _labels(labels: dict[str, Text]) -> Iterator[Result]:
+    yield from _keys("label", labels)
+    for label in labels.values():
+        if len(label.value) > DNS_LABEL_LIMIT and label.known:
+            yield _overlong("label value", label)
+        elif not LABEL_VALUE.fullmatch(label.value) and label.known:
+            value = quoted(label.value[:80])
+            message = f"the label value {value} may hold only letters, digits and inner -_."
+            yield NAME_INVALID.error(label.line, message, "change it, or make it an annotation")
+
+
+def _keys(what: str, entries: dict[str, Text]) -> Iterator[Result]:
+    for key, (_, line) in entries.items():
+        if not is_label_key(key.lower() if what == "annotation" else key) and not is_unknown(key):
+            fix = "use at most 63 letters, digits and inner -_. after a prefix such as example.com/"
+            yield NAME_INVALID.error(line, f"{quoted(key[:80])} is not a valid {what} key", fix)
 
 
 def _own_name(workload: Workload) -> Iterator[Result]:
@@ -62,14 +91,14 @@ def _own_name(workload: Workload) -> Iterator[Result]:
         yield NAME_INVALID.error(line, f"the {workload.kind} has no name", "set metadata.name")
     elif not workload.name.known:
         return
-    elif not all(map(_LABEL.fullmatch, name.split("."))):
+    elif not all(map(DNS_LABEL.fullmatch, name.split("."))):
         yield _malformed("name", workload.name)
     elif "." in name or name[0].isdigit():
         for strict in [each for each in workload.derived_names if each.starts_with_letter][:1]:
             message = (
                 f"the {strict.what} {quoted(strict.value)} must start with a letter and hold no dot"
             )
-            better = ("job-" * name[0].isdigit() + name).replace(".", "-")
+            better = (f"job-{name}" if name[0].isdigit() else name).replace(".", "-")
             yield NAME_INVALID.error(line, message, f"set metadata.name to {quoted(better)}")
 
 
@@ -88,12 +117,9 @@ def _parts(workload: Workload) -> Iterator[tuple[str, Text]]:
             yield "container name", Text(container.name, container.source.line_of("name"))
         for volume in pods.pod.volumes:
             yield "volume name", Text(volume.name, volume.line)
-
-
-def _label_values(workload: Workload) -> Iterator[tuple[str, Text]]:
-    for labels in (workload.labels, *(pods.pod.labels for pods in workload.pod_sets)):
-        for value in labels.values():
-            yield "label value", value
+        for key in ("hostname", "subdomain"):
+            if name := text(pods.pod.source, key):
+                yield key, name
 
 
 NAME_TOO_LONG = Rule(
@@ -110,4 +136,4 @@ NAME_INVALID = Rule(
     "https://kubernetes.io/docs/concepts/overview/working-with-objects/names/",
 )
 RULES = (NAME_TOO_LONG, NAME_INVALID)
-CHECKS = (Check(_lengths, needs_cluster=False), Check(_forms, needs_cluster=False))
+CHECKS = (Check(_check, needs_cluster=False),)

@@ -3,14 +3,17 @@
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from blueprints.catalog.quantities import NEURON, NEURON_CORE, quantity
-from blueprints.resolved.cluster import NodeTaint, Pool
+from blueprints.catalog.quantities import EFA, GPU, NEURON, NEURON_CORE, TPU, quantity
+from blueprints.gke.fabric import nic_claim
+from blueprints.resolved.node_group import NodeGroup, NodeTaint
 from blueprints.validation.faults import listed, nearest, quoted
 from clusterfit.check.checks import Check
 from clusterfit.check.context import Context
-from clusterfit.check.queueing import find_queue, queue_uses
+from clusterfit.check.queueing import flavor_may_tolerate
+from clusterfit.check.repairs import add_pool_for, add_pool_with, either, pool_name
 from clusterfit.findings import Finding, Result, Rule, Unchecked
-from clusterfit.kubernetes.fit import Fit, is_open
+from clusterfit.inputs.documents import Map
+from clusterfit.kubernetes.fit import Fit, is_described, is_open
 from clusterfit.kubernetes.pods import Pod, Requirement, is_unknown
 from clusterfit.kubernetes.readers.values import mappings
 from clusterfit.kubernetes.workload import PodSet, Workload
@@ -19,16 +22,16 @@ _REMOVED = {"aws.amazon.com/neurondevice": (NEURON, "Neuron 2.20 removed this na
 _MAX_REASONS = 8
 # A folder of jobs tends to repeat one mistake, and comparing spellings is slow.
 _nearest = lru_cache(nearest)
-_ADD_NODES = "add such nodes (a snapshot cannot see a pool that is scaled to zero)"
+_ACCELERATORS = (GPU, NEURON, NEURON_CORE, TPU)
 
 
 def _check(workload: Workload, context: Context) -> Iterator[Result]:
     for pods in workload.pod_sets:
-        if context.cluster.pools is None:
+        if not context.cluster.pools:
             yield Unchecked(pods.pod.line, "the cluster's nodes are not known")
             continue
-        yield from _unknowns(pods, context)
         possible = [fit for fit in context.fits(pods) if fit.possible]
+        yield from _unknowns(pods.pod, possible)
         if possible:
             yield from _tight(pods.pod, possible)
             yield from _part_of_neuron_node(pods.pod, possible)
@@ -36,30 +39,25 @@ def _check(workload: Workload, context: Context) -> Iterator[Result]:
         for finding in _faults(pods, context):
             # A group with no pods yet fails only when it grows.
             doubtful = pods.total == 0 or (
-                finding.rule == TAINT_NOT_TOLERATED.id and _flavor_may_tolerate(workload, context)
+                finding.rule == TAINT_NOT_TOLERATED.id and flavor_may_tolerate(workload, context)
             )
             yield finding._replace(severity="warning") if doubtful else finding
 
 
-def _flavor_may_tolerate(workload: Workload, context: Context) -> bool:
-    """Kueue adds the tolerations of a ResourceFlavor, and only a blueprint's own are known."""
-    for use in queue_uses(workload, context):
-        if use.scheduler == "kueue" and (queue := find_queue(use, workload, context)):
-            own = context.from_blueprint and queue in (context.cluster.queues or ())
-            return not own or queue.limits is None
-    return False
-
-
-def _unknowns(pods: PodSet, context: Context) -> Iterator[Unchecked]:
-    pod = pods.pod
+def _unknowns(pod: Pod, possible: list[Fit]) -> Iterator[Unchecked]:
     for name, asked in pod.requests.items():
         if asked.value is None or is_unknown(name):
             yield Unchecked(asked.line, f"the amount of {name} is not known")
-    possible = [fit for fit in context.fits(pods) if fit.possible]
-    if possible and all(fit.undecided or fit.doubtful_taints for fit in possible):
-        for each in possible[0].undecided:
+    described = [fit for fit in possible if is_described(fit.pool)]
+    if possible and not described:
+        pools = listed(dict.fromkeys(pool_name(fit.pool) for fit in possible))
+        yield Unchecked(
+            pod.line, f"the pod fits no known machine, and those of {pools} are not known"
+        )
+    elif possible and all(fit.undecided or fit.doubtful_taints for fit in described):
+        for each in described[0].undecided:
             yield Unchecked(each.line, f"whether a node has {_condition(each)} is not known")
-        for taint in possible[0].doubtful_taints:
+        for taint in described[0].doubtful_taints:
             yield Unchecked(
                 pod.line, f"whether the taint {_taint(taint)} is tolerated is not known"
             )
@@ -68,8 +66,17 @@ def _unknowns(pods: PodSet, context: Context) -> Iterator[Unchecked]:
         yield Unchecked(line, "topology spread constraints are not worked out")
     for term in (term for term in pod.pod_affinity if not term.selects_itself):
         yield Unchecked(term.line, "this affinity depends on where other pods run")
-    if pod.source.get("resourceClaims"):
+    if not all(_is_offered(claim, possible) for claim in mappings(pod.source, "resourceClaims")):
         yield Unchecked(pod.source.line_of("resourceClaims"), "resource claims are not worked out")
+    if pod.source.get("schedulingGates"):
+        reason = "whether anything lifts the pod's scheduling gates is not known"
+        yield Unchecked(pod.source.line_of("schedulingGates"), reason)
+
+
+def _is_offered(claim: Map, possible: list[Fit]) -> bool:
+    """Whether it claims the network cards of a pool that the pod can use."""
+    cards = filter(None, (nic_claim(fit.pool) for fit in possible))
+    return any(claim.get("resourceClaimTemplateName") == each.template for each in cards)
 
 
 def _faults(pods: PodSet, context: Context) -> Iterator[Finding]:
@@ -77,13 +84,13 @@ def _faults(pods: PodSet, context: Context) -> Iterator[Finding]:
     absent = [
         name
         for name, asked in pod.requests.items()
-        if asked.value and not is_unknown(name) and not context.offers(name)
+        if asked.value and not is_unknown(name) and context.offers(name) is False
     ]
-    yield from (_resource_unknown(pod, name, context) for name in absent)
-    if not fits:
-        message = f"cluster {context.cluster.name} has no nodes"
-        yield SELECTOR_UNMATCHED.error(pod.line, message, "add a pool")
+    # A job for other hardware has that one fault, whatever else it selects or asks for.
+    if foreign := next((name for name in absent if name in _ACCELERATORS), None):
+        yield _other_accelerator(pod, foreign, context)
         return
+    yield from (_resource_unknown(pod, name, context) for name in absent)
     fits = tuple(_without(fit, absent) for fit in fits)
     if any(fit.possible for fit in fits):
         return
@@ -119,8 +126,9 @@ def _reasons(fits: Iterable[Fit]) -> str:
     for fit in fits:
         by_reason.setdefault(_reason(fit), {})[fit.pool.name] = None
     parts = [f"{listed(pools, 4)} {reason}" for reason, pools in by_reason.items()]
-    rest = [f"and {len(parts) - _MAX_REASONS} more"] * (len(parts) > _MAX_REASONS)
-    return "; ".join(parts[:_MAX_REASONS] + rest)
+    if len(parts) > _MAX_REASONS:
+        parts[_MAX_REASONS:] = [f"and {len(parts) - _MAX_REASONS} more"]
+    return "; ".join(parts)
 
 
 def _reason(fit: Fit) -> str:
@@ -133,43 +141,49 @@ def _reason(fit: Fit) -> str:
     return "has " + " and ".join([*taints, *(_room(fit.pool, name) for name in fit.short)])
 
 
-def _label(pool: Pool, key: str) -> str:
+def _label(pool: NodeGroup, key: str) -> str:
     if key in pool.labels:
         return f"{key}={pool.labels[key]}"
     return f"another {key}" if key in pool.open_labels else f"no label {key}"
 
 
-def _room(pool: Pool, name: str) -> str:
+def _room(pool: NodeGroup, name: str) -> str:
     return f"{quantity(name, pool.room(name))} {name} for jobs on each node"
 
 
 def _taint(taint: NodeTaint) -> str:
-    return f"{taint.key}{'=' * bool(taint.value)}{taint.value}:{taint.effect}"
+    pair = f"{taint.key}={taint.value}" if taint.value else taint.key
+    return f"{pair}:{taint.effect}"
 
 
 def _condition(requirement: Requirement) -> str:
     key, operator, values, _ = requirement
     if operator == "In" and len(values) == 1:
         return f"{key}={values[0]}"
-    return f"{key} {operator}" + f" ({listed(values)})" * bool(values)
+    return f"{key} {operator} ({listed(values)})" if values else f"{key} {operator}"
 
 
 def _selector_unmatched(pod: Pod, fit: Fit, reasons: str, context: Context) -> Finding:
     if not fit.unmet:
         message = "the node affinity has only empty terms, which match no node"
         return SELECTOR_UNMATCHED.error(pod.source.line_of("affinity"), message, "remove it")
-    first, pool = fit.unmet[0], fit.pool
     message = f"no pool has {' and '.join(map(_condition, fit.unmet))}: {reasons}"
-    if first.key in pool.labels and first.operator == "In":
-        change = f"select {quoted(pool.labels[first.key])}"
-    elif is_open(pool, first.key) and first.operator == "In":
-        change = f"select a {first.key} that pool {pool.name} is in"
-    elif first.key not in pool.labels and (near := _nearest(first.key, tuple(pool.labels), 0.85)):
-        change = f"select {near}: {pool.labels[near]}"
-    else:
-        change = f"remove the condition on {first.key}"
-    fix = f"{change}, or {context.repair('add such a pool to', _ADD_NODES)}"
-    return SELECTOR_UNMATCHED.error(first.line, message, fix)
+    changes = dict.fromkeys(_change(each, fit.pool, len(fit.unmet) > 1) for each in fit.unmet)
+    fix = either(" and ".join(changes), add_pool_for(pod, fit.unmet, fit.pool, context))
+    return SELECTOR_UNMATCHED.error(fit.unmet[0].line, message, fix)
+
+
+def _change(unmet: Requirement, pool: NodeGroup, among_others: bool) -> str:
+    """How to change one condition so that the pool meets it."""
+    key = unmet.key
+    if key in pool.labels and unmet.operator == "In":
+        value = quoted(pool.labels[key])
+        return f"select {key}: {value}" if among_others else f"select {value}"
+    if is_open(pool, key) and unmet.operator == "In":
+        return f"select a {key} that pool {pool.name} is in"
+    if key not in pool.labels and (near := _nearest(key, tuple(pool.labels), 0.85)):
+        return f"select {near}: {pool.labels[near]} in place of {key}"
+    return f"remove the condition on {key}"
 
 
 def _taint_not_tolerated(pod: Pod, fit: Fit, reasons: str) -> Finding:
@@ -183,34 +197,55 @@ def _taint_not_tolerated(pod: Pod, fit: Fit, reasons: str) -> Finding:
     return TAINT_NOT_TOLERATED.error(pod.source.line_of(key), message, fix)
 
 
+def _offered(context: Context) -> list[str]:
+    pools = context.cluster.pools or ()
+    return sorted({each for pool in pools for each in pool.allocatable} - {"pods"})
+
+
+def _not_offered(name: str, context: Context) -> str:
+    cluster = context.cluster.name
+    return f"no pool of cluster {cluster} offers {name}, only: {listed(_offered(context))}"
+
+
+def _other_accelerator(pod: Pod, name: str, context: Context) -> Finding:
+    line, message = pod.requests[name].line, _not_offered(name, context)
+    if name in (NEURON, NEURON_CORE) and (context.offers(NEURON) or context.offers(NEURON_CORE)):
+        other = NEURON_CORE if name == NEURON else NEURON
+        return RESOURCE_UNKNOWN.error(line, message, f"ask for {other}")
+    fix = add_pool_with(name, context) or "run the job on a cloud that has this accelerator"
+    # Nodes with accelerators are the first to be scaled to zero, where a snapshot cannot see them.
+    if context.cluster.origin.kind == "snapshot" and not context.cluster.accelerator_pools:
+        return RESOURCE_UNKNOWN.warning(line, message, fix)
+    return RESOURCE_UNKNOWN.error(line, message, fix)
+
+
 def _resource_unknown(pod: Pod, name: str, context: Context) -> Finding:
-    cluster = context.cluster
-    offered = sorted({each for pool in cluster.pools or () for each in pool.allocatable} - {"pods"})
-    message = f"no pool of cluster {cluster.name} offers {name}, only: {listed(offered)}"
+    offered = _offered(context)
+    near = _nearest(name, tuple(offered), 0.8)
     if name in _REMOVED and _REMOVED[name][0] in offered:
         fix = "ask for {}: {}".format(*_REMOVED[name])
-    elif near := _nearest(name, tuple(offered), 0.8) or next(
-        (o for o in offered if o.endswith(name)), None
-    ):
+    elif near := near or next((each for each in offered if each.endswith(name)), None):
         fix = f"ask for {near}"
+    elif name == EFA and context.cluster.platform == "gke":
+        fix = "remove it: only AWS has EFA"
     else:
-        fix = f"remove it, or {context.repair('add a pool that has it to', _ADD_NODES)}"
-    return RESOURCE_UNKNOWN.error(pod.requests[name].line, message, fix)
+        fix = "remove it, or add nodes with the device plugin or the setting that offers it"
+    return RESOURCE_UNKNOWN.error(pod.requests[name].line, _not_offered(name, context), fix)
 
 
-def _too_large(pod: Pod, name: str, pool: Pool, reasons: str) -> Finding:
+def _too_large(pod: Pod, name: str, pool: NodeGroup, reasons: str) -> Finding:
     asked = quantity(name, pod.request(name) or 0)
     message = f"the pod asks for {asked} {name}, and no pool fits: {reasons}"
     if pool.room(name) > 0:
         fix = f"ask for at most {quantity(name, pool.room(name))} {name} in all its containers"
     else:
-        fix = f"do not ask for {name}, or select a pool that has it"
+        fix = f"select a pool that has {name}"
     return RESOURCE_TOO_LARGE.error(pod.requests[name].line, message, fix)
 
 
 def _tight(pod: Pod, possible: list[Fit]) -> Iterator[Finding]:
     fit = min(possible, key=lambda fit: len(fit.tight))
-    for name in fit.tight:
+    for name in (name for name in fit.tight if name in fit.pool.allocatable):
         asked, sure = quantity(name, pod.request(name) or 0), quantity(name, fit.pool.room(name))
         message = (
             f"the pod asks for {asked} {name}, and a node of pool {fit.pool.name} "
@@ -259,7 +294,8 @@ RESOURCE_UNKNOWN = Rule(
 RESOURCE_TOO_LARGE = Rule(
     "resource-too-large",
     "One pod asks for more than a node has left after the system and its DaemonSets. It is a "
-    "warning where the node's amount is an estimate and the request is within its margin.",
+    "warning where the node's amount is an estimate and the request is within its margin. On "
+    "Slurm: more GPUs, CPUs or memory than the partition's nodes have, or another model of GPU.",
     "Ask for no more than the amount that the message gives.",
     "https://github.com/meta-pytorch/torchx/issues/795",
 )

@@ -6,109 +6,112 @@ A custom kind is accepted all the same, and its operator then fails to make the 
 from collections.abc import Iterator
 
 from blueprints.catalog.quantities import CPU, MEMORY, amount, quantity
-from blueprints.validation.faults import choose_from, quoted
+from blueprints.validation.faults import quoted
 from clusterfit.check.checks import Check
 from clusterfit.check.context import Context
+from clusterfit.check.rules.containers import IMAGE_INVALID, container_faults
 from clusterfit.findings import Finding, Result, Rule
-from clusterfit.inputs.documents import Map
 from clusterfit.kubernetes.fit import is_extended
 from clusterfit.kubernetes.pods import Container, Pod, is_unknown
-from clusterfit.kubernetes.readers.values import mapping, mappings, text, word
-from clusterfit.kubernetes.schema.fields import FIELD_INVALID, one_of
+from clusterfit.kubernetes.readers.ray_refusals import RAY_START_PARAMS
+from clusterfit.kubernetes.readers.refusals import chosen
+from clusterfit.kubernetes.readers.values import is_set, mapping, mappings, word
+from clusterfit.kubernetes.schema.fields import FIELD_IGNORED, FIELD_INVALID, one_of
 from clusterfit.kubernetes.workload import Workload
 
-_DNS_POLICIES = ("ClusterFirst", "ClusterFirstWithHostNet", "Default", "None")
-_PULL_POLICIES = ("Always", "IfNotPresent", "Never")
-_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 _OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
 
 
 def _fields(workload: Workload, _: Context) -> Iterator[Result]:
-    seen = set()
-    for pods in workload.pod_sets:
-        if pods.hostname in seen and pods.hostname and pods.name in seen:
-            message = f"two groups of pods are named {quoted(pods.name)}"
-            yield FIELD_INVALID.error(pods.count.line, message, "give each a name of its own")
-        seen |= {pods.hostname, pods.name}
-        yield from _containers(pods.pod, workload.own_claims)
-        yield from _repeats(pods.pod.source, "volumes", "name")
-        yield from _policies(pods.pod)
-        yield from _tolerations(pods.pod)
-        yield from _requirements(pods.pod)
+    for pod in (pods.pod for pods in workload.pod_sets):
+        if not pod.source:
+            yield FIELD_INVALID.error(pod.line, "the pod template has no spec", "add template.spec")
+        for container in pod.containers:
+            yield from container_faults(container, pod, workload.own_claims)
+            yield from _resources(container)
+        yield from _init_names(pod)
+        yield from _volumes(pod)
+        yield from _tolerations(pod)
+        yield from _requirements(pod)
+        if pod.dns_policy and pod.dns_policy.value == "None":
+            yield from _name_servers(pod)
 
 
-def _containers(pod: Pod, own_volumes: frozenset[str]) -> Iterator[Finding]:
-    if pod.source.get("containers") == []:
-        yield FIELD_INVALID.error(pod.line, "the pod has no container", "add one")
-    elif not pod.source:
-        yield FIELD_INVALID.error(pod.line, "the pod template has no spec", "add template.spec")
-    seen = set()
-    volumes = [volume.name for volume in pod.volumes]
+def _init_names(pod: Pod) -> Iterator[Finding]:
     for container in pod.containers:
-        name = quoted(container.name)
-        if container.name and container.name in seen:
-            message = f"two containers are named {name}"
+        if container.role != "main" and any(container.name == c.name for c in pod.main_containers):
+            message = f"two containers are named {quoted(container.name)}"
             yield FIELD_INVALID.error(container.line, message, "give each a name of its own")
-        seen.add(container.name)
-        if container.image is None:
-            line = container.source.line_of("image")
-            yield FIELD_INVALID.error(line, f"container {name} has no image", "set image")
-        yield from _repeats(container.source, "volumeMounts", "mountPath")
-        for mount in container.mounts:
-            supplied = mount.name in own_volumes or mount.name.startswith("gke-gcsfuse-")
-            if mount.volume or supplied or any(map(is_unknown, (mount.name, *volumes))):
-                continue
-            message = (
-                f"container {name} mounts {quoted(mount.name)}, which is not a volume of the pod"
-            )
-            fix = "add it to volumes" + f", or {choose_from(mount.name, volumes)}" * bool(volumes)
-            yield FIELD_INVALID.error(mount.path.line, message, fix)
 
 
-def _policies(pod: Pod) -> Iterator[Finding]:
-    if pod.dns_policy:
-        yield from one_of("a DNS policy", pod.dns_policy.value, _DNS_POLICIES, pod.dns_policy.line)
-    for container in pod.containers:
-        if policy := text(container.source, "imagePullPolicy"):
-            yield from one_of("a pull policy", policy.value, _PULL_POLICIES, policy.line)
+def _name_servers(pod: Pod) -> Iterator[Finding]:
+    if not mapping(pod.source, "dnsConfig").get("nameservers"):
+        message = "the DNS policy None leaves the pod with no name server"
+        line = pod.source.line_of("dnsPolicy")
+        yield FIELD_INVALID.error(line, message, "set dnsConfig.nameservers, or remove dnsPolicy")
 
 
-def _repeats(parent: Map, field: str, key: str) -> Iterator[Finding]:
-    seen = set()
-    for value, line in filter(None, (text(entry, key) for entry in mappings(parent, field))):
-        if value in seen and not is_unknown(value):
-            message = f"two {field} have the {key} {quoted(value)}"
-            yield FIELD_INVALID.error(line, message, f"give each a {key} of its own")
-        seen.add(value)
+def _volumes(pod: Pod) -> Iterator[Finding]:
+    for entry in mappings(pod.source, "volumes"):
+        sources = [key for key, value in entry.items() if isinstance(value, dict)]
+        if len(sources) > 1:
+            message = f"one volume has both {sources[0]} and {sources[1]}"
+            yield FIELD_INVALID.error(entry.line_of(sources[1]), message, "keep just one")
+    for volume in pod.volumes:
+        medium = volume.source and volume.type == "emptyDir" and word(volume.source, "medium")
+        if volume.source and medium and not medium.startswith("HugePages"):
+            yield from chosen(volume.source, "medium", ("Memory", "HugePages"))
 
 
 def _tolerations(pod: Pod) -> Iterator[Finding]:
-    for key, operator, value, effect, line in pod.tolerations:
-        yield from one_of(
-            "a toleration's operator", operator, ("Equal", "Exists", "Gt", "Lt"), line
-        )
-        yield from one_of("a taint's effect", effect, _EFFECTS, line) if effect else ()
+    sources = mappings(pod.source, "tolerations")
+    for (key, operator, value, effect, line), source in zip(pod.tolerations, sources, strict=True):
         if operator == "Exists" and value and not is_unknown(value):
             message = "a toleration with operator Exists must have no value"
             yield FIELD_INVALID.error(line, message, "remove value, or set operator to Equal")
         elif operator == "Equal" and not key:
             message = "a toleration with no key must have operator Exists"
             yield FIELD_INVALID.error(line, message, "set key, or set operator to Exists")
+        if is_set(source, "tolerationSeconds") and effect != "NoExecute" and not is_unknown(effect):
+            message = "tolerationSeconds is only for the effect NoExecute"
+            yield FIELD_INVALID.error(source.line_of("tolerationSeconds"), message, "remove it")
 
 
 def _requirements(pod: Pod) -> Iterator[Finding]:
     for key, operator, values, line in (each for term in pod.affinity_terms for each in term):
         yield from one_of("a selector's operator", operator, _OPERATORS, line)
-        if operator in _OPERATORS and bool(values) == operator.endswith(("Exists", "Exist")):
-            message = f"operator {operator} on {key} takes {'no ' * bool(values)}values"
-            yield FIELD_INVALID.error(line, message, "remove values" if values else "add values")
+        if operator in ("Exists", "DoesNotExist") and values:
+            message = f"operator {operator} on {key} takes no values"
+            yield FIELD_INVALID.error(line, message, "remove values")
+        elif operator in ("In", "NotIn", "Gt", "Lt") and not values:
+            message = f"operator {operator} on {key} takes values"
+            yield FIELD_INVALID.error(line, message, "add values")
+        elif operator in ("Gt", "Lt") and len(values) > 1:
+            message = f"operator {operator} on {key} takes one value"
+            yield FIELD_INVALID.error(line, message, "remove the others")
 
 
-def _resources(workload: Workload, _: Context) -> Iterator[Result]:
-    for container in (each for pods in workload.pod_sets for each in pods.pod.containers):
-        for name in container.requests:
-            if fault := _resource_fault(container, name):
-                yield RESOURCE_INVALID.error(container.requests[name].line, *fault)
+def _resources(container: Container) -> Iterator[Finding]:
+    empty = set()
+    for side in ("limits", "requests"):
+        written = mapping(container.source, "resources", side)
+        for name in (name for name, value in written.items() if value is None):
+            empty.add(name)
+            yield _empty_amount(container, side, name, written.line_of(name))
+    for name, asked in container.requests.items():
+        if name not in empty and (fault := _resource_fault(container, name)):
+            yield RESOURCE_INVALID.error(asked.line, *fault)
+
+
+def _empty_amount(container: Container, side: str, name: str, line: int) -> Finding:
+    """The API server reads it as 0, unless `kubectl apply` or an operator's schema drops it."""
+    message = f"the {side.removesuffix('s')} for {name} is empty"
+    asked = container.requests.get(name)
+    if side == "limits" and is_extended(name) and asked and asked.value:
+        fix = f"set the limit to {asked.value}"
+        return RESOURCE_INVALID.error(line, f"{message}, and must equal the request", fix)
+    message += ", so it counts as 0 or as left out"
+    return RESOURCE_INVALID.warning(line, message, "give an amount, or remove the line")
 
 
 def _resource_fault(container: Container, name: str) -> tuple[str, str] | None:
@@ -120,11 +123,15 @@ def _resource_fault(container: Container, name: str) -> tuple[str, str] | None:
         return f"{name} is asked for without cpu or memory", "add a request for memory"
     if asked is None or limit is None or limit.value is None:
         return None
-    if asked > limit.value or (exact and asked != limit.value):
+    if asked <= limit.value and not exact:
+        return None
+    written = word(mapping(container.source, "resources", "limits"), name)
+    if asked != limit.value:
         found = f"the request for {name} is {quantity(name, asked)}"
         message = f"{found}, and its limit is {quantity(name, limit.value)}"
+        if not written:
+            return f"{message}, by a LimitRange's default", "give it a limit of its own"
         return message, "make them equal" if exact else "lower the request or raise the limit"
-    written = word(mapping(container.source, "resources", "limits"), name)
     if is_extended(name) and (amount(CPU, written) or 0) % 1000:
         return f"{name} is {written}, and devices are whole", f"ask for {asked}"
     return None
@@ -133,9 +140,10 @@ def _resource_fault(container: Container, name: str) -> tuple[str, str] | None:
 RESOURCE_INVALID = Rule(
     "resource-invalid",
     "A request is above its limit, or a device or huge pages are asked for with no limit, with "
-    "another limit or in fractions. The pods are refused.",
+    "another limit or in fractions. The pods are refused. An amount that is left empty is a "
+    "warning where the pod may be made without it.",
     "Give devices as whole numbers under `limits`, and keep each request within its limit.",
     "https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/",
 )
-RULES = (FIELD_INVALID, RESOURCE_INVALID)
-CHECKS = (Check(_fields, needs_cluster=False), Check(_resources, needs_cluster=False))
+RULES = (FIELD_INVALID, FIELD_IGNORED, RESOURCE_INVALID, IMAGE_INVALID, RAY_START_PARAMS)
+CHECKS = (Check(_fields, needs_cluster=False),)

@@ -1,31 +1,46 @@
 """Whether the things that a job names are in the cluster."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from blueprints.resolved.cluster import ANY_NAMESPACE, JOBSET, PYTORCH_JOB
+from blueprints.catalog.job_kinds import JOB_KINDS, JobKind
+from blueprints.resolved.cluster import ANY_NAMESPACE
+from blueprints.resolved.queues import PRIORITY_CLASSES
 from blueprints.validation.faults import listed, nearest, quoted
-from blueprints.validation.names import DNS_SUBDOMAIN
+from clusterfit.check import namespaces
 from clusterfit.check.checks import Check
 from clusterfit.check.context import Context
+from clusterfit.check.namespaces import CLAIM, Reference
+from clusterfit.check.repairs import either, install
+from clusterfit.check.rules import admission
 from clusterfit.check.rules.names import is_declarable
-from clusterfit.findings import Result, Rule, Unchecked
+from clusterfit.findings import Finding, Result, Rule, Unchecked
 from clusterfit.kubernetes.pods import Text, Volume
 from clusterfit.kubernetes.readers.resources import GCS_FUSE_ANNOTATION
+from clusterfit.kubernetes.readers.trainjob_refusals import RUNTIME_MISSING
+from clusterfit.kubernetes.schema.forms import is_subdomain
 from clusterfit.kubernetes.workload import Workload
 
 BUILT_IN_GROUPS = frozenset({"", "apps", "batch"})
-_OPERATORS = {JOBSET: "jobset", PYTORCH_JOB: "pytorchjob"}
+_ALSO_SERVED = ("ray.io/v1alpha1",)
 _DEFAULT_SCHEDULER = "default-scheduler"
 _KUEUE_PRIORITY = "kueue.x-k8s.io/priority-class"
 _GCS_FUSE = "gcsfuse.csi.storage.gke.io"
+# For each driver that a stack can install, its platform and the volume that brings it.
+_DRIVERS = {
+    _GCS_FUSE: ("gke", "a GcsVolume"),
+    "fsx.csi.aws.com": ("eks", "an FsxVolume"),
+    "s3.csi.aws.com": ("eks", "an S3Volume"),
+}
+_BUCKET_VOLUMES = {"eks": "an S3Volume", "gke": "a GcsVolume"}
 
 
 def _kind(workload: Workload, context: Context) -> Iterator[Result]:
-    group, cluster = workload.api_version.value.rpartition("/")[0], context.cluster
+    version, cluster = workload.api_version, context.cluster
+    group = version.value.rpartition("/")[0]
     full = f"{group}/{workload.kind}"
     if group in BUILT_IN_GROUPS or full in context.defined.kinds:
         return
+    kind = JOB_KINDS.get(full)
     if cluster.kinds is None:
         yield Unchecked(workload.line, f"whether {full} is installed is not known")
     elif not {full, workload.kind} & cluster.kinds:
@@ -33,36 +48,37 @@ def _kind(workload: Workload, context: Context) -> Iterator[Result]:
             f"{workload.kind} ({group}) is not installed on cluster {cluster.name}, "
             f"which has Kubernetes' own kinds and: {listed(sorted(cluster.kinds))}"
         )
-        yield KIND_NOT_INSTALLED.error(workload.line, message, _install(full, context))
+        fix = either("use a kind that is there", install(full, context))
+        yield KIND_NOT_INSTALLED.error(workload.line, message, fix)
+    elif kind and context.defined.knows_release(kind):
+        yield from _version(version, kind)
 
 
-def _install(kind: str, context: Context) -> str:
-    if kind in _OPERATORS:
-        how = f'add "{_OPERATORS[kind]}" to operators in'
-    elif "volcano.sh/" in kind:
-        how = 'set scheduler="volcano" in'
-    else:
-        how = f"install its operator and add {quoted(kind)} to existing.kinds in"
-    return f"use a kind that is there, or {context.repair(how, 'install its operator')}"
+def _version(version: Text, kind: JobKind) -> Iterator[Finding]:
+    if version.known and version.value not in (kind.api_version, *_ALSO_SERVED):
+        message = f"{kind.kind} is served as {kind.api_version}, not as {quoted(version.value)}"
+        yield KIND_NOT_INSTALLED.error(
+            version.line, message, f"set apiVersion to {kind.api_version}"
+        )
 
 
 def _namespace(workload: Workload, context: Context) -> Iterator[Result]:
     (name, line), cluster = workload.namespace, context.cluster
     if name in (cluster.namespaces or ("default",)) or context.defined.find("Namespace", name):
         return
-    undecided = not workload.namespace.known or context.defined.might_define("Namespace", name)
-    if cluster.namespaces is None or undecided:
+    if namespaces.exists(workload, context):
         yield Unchecked(line, f"whether the namespace {quoted(name)} exists is not known")
         return
-    for_jobs = [queue.namespace for queue in cluster.queues or () if queue.namespace]
-    names = list(dict.fromkeys([*for_jobs, *sorted(cluster.namespaces)]))
     message = (
         f"namespace {quoted(name)} does not exist on cluster {cluster.name}, "
-        f"which has: {listed(names)}"
+        f"which has: {listed(namespaces.choices(context))}"
     )
-    choice = nearest(name, names, 0.8) or next(iter(names), "default")
-    add = context.repair("give a queue this namespace in", "create the namespace")
-    fix = f"set metadata.namespace to {quoted(choice)}" + f", or {add}" * is_declarable(name)
+    fix = f"set metadata.namespace to {quoted(namespaces.home(workload, context))}"
+    if is_declarable(name):
+        add = f"add Queue(name={quoted(name)}) to"
+        if any(queue.name == name for queue in cluster.queues or ()):
+            add = f"set namespace={quoted(name)} for queue {name} in"
+        fix = either(fix, context.repair(add, "create the namespace"))
     yield NAMESPACE_MISSING.error(line, message, fix)
 
 
@@ -77,8 +93,10 @@ def _scheduler(workload: Workload, context: Context) -> Iterator[Result]:
             there = False if context.from_blueprint and Text(name, line).known else None
         if there is None:
             yield Unchecked(line, f"whether the scheduler {quoted(name)} runs is not known")
-        elif not there and not _is_implied(name, line, workload):
-            names = [_DEFAULT_SCHEDULER] + ["volcano"] * bool(context.has_scheduler("volcano"))
+        elif not there and not _is_implied(name, workload):
+            names = [_DEFAULT_SCHEDULER]
+            if context.has_scheduler("volcano"):
+                names.append("volcano")
             message = (
                 f"no scheduler named {quoted(name)} runs on cluster {cluster.name}, "
                 f"which has: {listed(names)}"
@@ -86,62 +104,77 @@ def _scheduler(workload: Workload, context: Context) -> Iterator[Result]:
             yield SCHEDULER_MISSING.error(line, message, f"set schedulerName to {names[-1]}")
 
 
-def _is_implied(scheduler: str, line: int, workload: Workload) -> bool:
-    """A Volcano Job goes to Volcano unasked, and `kind-not-installed` speaks for that."""
-    return workload.makes_gang and (scheduler, line) == ("volcano", workload.line)
+def _is_implied(scheduler: str, workload: Workload) -> bool:
+    """Where a Volcano Job finds no Volcano, `kind-not-installed` says so."""
+    return scheduler == "volcano" and workload.api_version.value.startswith("batch.volcano.sh/")
 
 
-def _namespaced(
-    rule: Rule,
-    kind: str,
-    name: Text,
-    known: Iterable[tuple[str, str]] | None,
-    add: str,
-    workload: Workload,
-    context: Context,
-) -> Iterator[Result]:
-    """`known` has the namespace and name of each that the cluster has."""
-    namespace, defined, what = workload.namespace, context.defined, f"{kind} {quoted(name.value)}"
-    pairs = sorted(known or ())
-    here = [each for place, each in pairs if place in (namespace.value, ANY_NAMESPACE)]
-    if name.value in here or defined.find(kind, name.value, namespace.value):
+def _references(workload: Workload, context: Context) -> Iterator[Result]:
+    own, absent = workload.namespace, []
+    for reference in namespaces.references(workload):
+        kind, name = reference
+        if namespaces.is_in(own.value, reference, context):
+            continue
+        undecided = context.defined.might_define(kind, name.value) or not name.known
+        undecided |= bool(namespaces.places(reference, context)) and not own.known
+        if undecided or namespaces.in_cluster(kind, context) is None:
+            reason = f"whether the {kind} {quoted(name.value)} exists is not known"
+            yield Unchecked(name.line, reason)
+        else:
+            absent.append(reference)
+    if not absent:
         return
-    homes = [place for place, each in pairs if each == name.value]
-    homes += defined.namespaces_of(kind, name.value)
-    undecided = defined.might_define(kind, name.value) or (homes and not namespace.known)
-    if known is None or not name.known or undecided:
-        yield Unchecked(name.line, f"whether the {what} exists is not known")
-        return
-    here += defined.names(kind, namespace.value)
-    message = f"{what} does not exist in namespace {quoted(namespace.value)}"
-    if homes:
-        fix = f"set metadata.namespace to {quoted(homes[0])}, or pass --namespace {homes[0]}"
-        yield rule.error(name.line, f"{message}, only in: {listed(homes)}", fix)
-    else:
-        fix = context.repair(add, "create it")
-        if here:
-            can_exist = re.fullmatch(DNS_SUBDOMAIN, name.value) is not None
-            fix = f"use {quoted(nearest(name.value, here) or here[0])}" + f", or {fix}" * can_exist
-        yield rule.error(name.line, f"{message}, which has: {listed(here)}", fix)
+    home = namespaces.home(workload, context)
+    misplaced = [each for each in absent if namespaces.is_in(home, each, context)]
+    yield from (_missing(each, home, context) for each in absent if each not in misplaced)
+    # One move mends them all, and another rule may have asked for it already.
+    queued = namespaces.queue_places(workload, context)
+    if misplaced and namespaces.exists(workload, context) and own.value in (queued or [own.value]):
+        yield _misplaced(misplaced[0], own.value, home, context)
 
 
-def _claims(workload: Workload, context: Context) -> Iterator[Result]:
-    claims = context.cluster.claims
-    for volume in (volume for pods in workload.pod_sets for volume in pods.pod.volumes):
-        name = volume.target if volume.type == "persistentVolumeClaim" else None
-        if name and workload.own_claims.isdisjoint((name.value, volume.name)):
-            known = None if claims is None else [(each.namespace, each.name) for each in claims]
-            add = "declare a volume of that name, or list it in existing.claims, in"
-            kind = "PersistentVolumeClaim"
-            yield from _namespaced(CLAIM_MISSING, kind, name, known, add, workload, context)
+def _rule(reference: Reference) -> Rule:
+    return CLAIM_MISSING if reference.kind == CLAIM else SERVICE_ACCOUNT_MISSING
 
 
-def _service_account(workload: Workload, context: Context) -> Iterator[Result]:
-    known, add = context.cluster.service_accounts, "list it in existing.service_accounts in"
-    for name in filter(None, (pods.pod.service_account for pods in workload.pod_sets)):
-        if name.value != "default":
-            rule = SERVICE_ACCOUNT_MISSING
-            yield from _namespaced(rule, "ServiceAccount", name, known, add, workload, context)
+def _misplaced(reference: Reference, own: str, home: str, context: Context) -> Finding:
+    kind, name = reference
+    message = (
+        f"{kind} {quoted(name.value)} does not exist in namespace {quoted(own)}, "
+        f"only in: {listed(sorted(namespaces.places(reference, context)))}"
+    )
+    fix = f"set metadata.namespace to {quoted(home)}"
+    if own == "default":
+        fix = either(fix, f"pass --namespace {home}")
+    return _rule(reference).error(name.line, message, fix)
+
+
+def _missing(reference: Reference, home: str, context: Context) -> Finding:
+    kind, name = reference
+    known = namespaces.in_cluster(kind, context) or ()
+    here = sorted(each for place, each in known if place in (home, ANY_NAMESPACE))
+    here += context.defined.names(kind, home)
+    message = (
+        f"{kind} {quoted(name.value)} does not exist in namespace {quoted(home)}, "
+        f"which has: {listed(here)}"
+    )
+    use = f"use {quoted(nearest(name.value, here) or here[0])}" if here else None
+    add = _create(reference, home, context) if is_subdomain(name.value) else None
+    return _rule(reference).error(name.line, message, either(use, add) or "use a lower-case name")
+
+
+def _create(reference: Reference, home: str, context: Context) -> str:
+    if not context.from_blueprint:
+        return "create it"
+    kind, (name, _) = reference
+    field = "claims" if kind == CLAIM else "service_accounts"
+    by_hand = f"create it and list it in existing.{field} in {context.stack}"
+    queue = next((each for each in context.cluster.declared_queues if each.namespace == home), None)
+    if kind != CLAIM or queue is None or not is_declarable(name):
+        return by_hand
+    if any(claim.name == name and claim.kind for claim in context.cluster.claims or ()):
+        return f"add {quoted(queue.name)} to the queues of volume {name} in {context.stack}"
+    return f"declare a volume named {quoted(name)}, or {by_hand}"
 
 
 def _priority_class(workload: Workload, context: Context) -> Iterator[Result]:
@@ -159,6 +192,8 @@ def _priority_class(workload: Workload, context: Context) -> Iterator[Result]:
             continue
         message = f"{what} does not exist on cluster {context.cluster.name}"
         add = context.repair("create it and list it in existing.priority_classes in", "create it")
+        if context.from_blueprint and name.value in PRIORITY_CLASSES.values():
+            add = f"set priorities=True in {context.stack}"
         # Volcano runs a job whose own class is missing, at the default priority.
         report = (
             PRIORITY_CLASS_MISSING.warning if name is names[0] else PRIORITY_CLASS_MISSING.error
@@ -169,13 +204,14 @@ def _priority_class(workload: Workload, context: Context) -> Iterator[Result]:
 
 
 def _drivers(workload: Workload, context: Context) -> Iterator[Result]:
+    on_google = context.cluster.platform != "eks"
     for pod in (pods.pod for pods in workload.pod_sets):
         switch = pod.annotations.get(GCS_FUSE_ANNOTATION)
         has_sidecar = switch and (switch.value.lower() == "true" or not switch.known)
         for volume in pod.volumes:
             if volume.type == "csi" and volume.target:
                 yield from _driver(volume.target, context)
-            if not has_sidecar and _is_bucket(volume, workload, context):
+            if not has_sidecar and _is_bucket(volume, workload, context) and on_google:
                 message = (
                     f"volume {quoted(volume.name)} is a bucket, and the pod has no sidecar for it"
                 )
@@ -191,11 +227,17 @@ def _driver(name: Text, context: Context) -> Iterator[Result]:
         yield Unchecked(name.line, f"whether the driver {quoted(name.value)} runs is not known")
         return
     message = f"cluster {cluster.name} has no CSI driver {quoted(name.value)}"
-    if name.value == _GCS_FUSE:
-        fix = context.repair("declare a GcsVolume in", "turn on the Cloud Storage FUSE add-on")
-        yield VOLUME_DRIVER_MISSING.error(name.line, message, fix)
-    else:
+    platform, volume = _DRIVERS.get(name.value, (None, ""))
+    if platform is None:
         yield VOLUME_DRIVER_MISSING.warning(name.line, message, "install it, or use a claim")
+        return
+    if cluster.platform in (platform, None):
+        fix = context.repair(f"declare {volume} in", "install the driver")
+    else:
+        how = f"declare {_BUCKET_VOLUMES[cluster.platform or '']} in"
+        own = context.repair(how, "make a claim for storage of this cloud")
+        fix = f"that driver is another cloud's: {own}, and mount its claim instead"
+    yield VOLUME_DRIVER_MISSING.error(name.line, message, fix)
 
 
 def _is_bucket(volume: Volume, workload: Workload, context: Context) -> bool:
@@ -260,13 +302,10 @@ RULES = (
     SERVICE_ACCOUNT_MISSING,
     PRIORITY_CLASS_MISSING,
     VOLUME_DRIVER_MISSING,
+    RUNTIME_MISSING,
+    *admission.RULES,
 )
 CHECKS = (
-    Check(_kind),
-    Check(_namespace),
-    Check(_scheduler),
-    Check(_claims),
-    Check(_service_account),
-    Check(_priority_class),
-    Check(_drivers),
+    *map(Check, (_kind, _namespace, _scheduler, _references, _priority_class, _drivers)),
+    *admission.CHECKS,
 )

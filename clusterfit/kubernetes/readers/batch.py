@@ -4,9 +4,15 @@ from blueprints.catalog.quantities import EFA
 from clusterfit.inputs.documents import Map
 from clusterfit.kubernetes.defined import Defined
 from clusterfit.kubernetes.pods import Count
+from clusterfit.kubernetes.readers.batch_refusals import (
+    controller_refusals,
+    job_refusals,
+    kueue_refusals,
+    schedule_refusals,
+)
 from clusterfit.kubernetes.readers.objects import Manifest
 from clusterfit.kubernetes.readers.pod import read_pod
-from clusterfit.kubernetes.readers.refusals import controller_refusals, job_refusals
+from clusterfit.kubernetes.readers.refusals import restart_refusal
 from clusterfit.kubernetes.readers.values import (
     count,
     last_index,
@@ -41,11 +47,13 @@ def job_pods(name: str, spec: Map, source: Manifest, defined: Defined, *, mode: 
 def read_single_pod(source: Manifest, defined: Defined) -> Workload:
     one = Count(1, source.body.line_of("kind"))
     pods = PodSet("pod", read_pod(source.body, source, defined), one, one)
-    return source.workload()._replace(pod_sets=(pods,))
+    notes = tuple(restart_refusal(pods.pod, ("Never", "OnFailure", "Always")))
+    return source.workload()._replace(pod_sets=(pods,), notes=notes)
 
 
 def read_job(source: Manifest, defined: Defined) -> Workload:
-    return _job(source, defined, source.spec, source.name.value)
+    job = _job(source, defined, source.spec, source.name.value)
+    return job._replace(kueue_refusals=tuple(kueue_refusals(job.annotations, job.pod_sets[0])))
 
 
 def read_cron_job(source: Manifest, defined: Defined) -> Workload:
@@ -58,6 +66,7 @@ def read_cron_job(source: Manifest, defined: Defined) -> Workload:
         labels=job.labels | labels,
         pod_sets=(job.pod_sets[0]._replace(hostname=None),),
         derived_names=job.derived_names[:1],
+        notes=(*job.notes, *schedule_refusals(source.spec)),
     )
 
 
@@ -75,7 +84,7 @@ def _job(source: Manifest, defined: Defined, spec: Map, name: str) -> Workload:
         pod_sets=(pods if cooperative else pods._replace(minimum=1),),
         cooperative=cooperative,
         derived_names=tuple(names),
-        notes=tuple(job_refusals(spec, pods.pod)),
+        notes=tuple(job_refusals(spec, pods, "Always")),
     )
 
 

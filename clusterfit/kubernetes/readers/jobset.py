@@ -3,8 +3,9 @@
 from blueprints.resolved.cluster import EXCLUSIVE_ANNOTATION
 from clusterfit.inputs.documents import Map
 from clusterfit.kubernetes.defined import Defined
+from clusterfit.kubernetes.pods import Text
 from clusterfit.kubernetes.readers.batch import job_pods
-from clusterfit.kubernetes.readers.jobset_refusals import refusals
+from clusterfit.kubernetes.readers.jobset_refusals import claim_templates, refusals
 from clusterfit.kubernetes.readers.objects import Manifest
 from clusterfit.kubernetes.readers.values import count, last_index, mapping, mappings, text, word
 from clusterfit.kubernetes.workload import DerivedName, PodSet, Workload
@@ -15,15 +16,13 @@ _POD_SUFFIX = "xxxxx"
 def read_jobset(source: Manifest, defined: Defined) -> Workload:
     spec, name = source.spec, source.name.value
     pod_sets = tuple(_pods(job, source, defined) for job in mappings(spec, "replicatedJobs"))
-    claims = (
-        word(mapping(template, "metadata"), "name")
-        for policy in mappings(spec, "volumeClaimPolicies")
-        for template in mappings(policy, "templates")
-    )
+    claims = [word(metadata, "name") for metadata in claim_templates(spec)]
+    names = [_longest_name(name, pods) for pods in pod_sets]
+    names += (DerivedName("claim name", f"{claim}-{name}") for claim in claims)
     return source.workload()._replace(
         pod_sets=pod_sets,
         cooperative=True,
-        derived_names=(*(_longest_name(name, pods) for pods in pod_sets), *_coordinator(source)),
+        derived_names=(*names, *_coordinator(source)),
         own_claims=frozenset(claims),
         notes=tuple(refusals(spec, pod_sets)),
     )
@@ -43,7 +42,17 @@ def _pods(job: Map, source: Manifest, defined: Defined) -> PodSet:
         subdomain=_subdomain(source) if published else word(pods.pod.source, "subdomain") or None,
         exclusive_topology=exclusive,
         runs_later=any(word(other, "status") == "Complete" for other in mappings(job, "dependsOn")),
+        waits=_waits(job, source.spec),
     )
+
+
+def _waits(job: Map, spec: Map) -> Text | None:
+    if job.get("dependsOn"):
+        return Text("dependsOn", job.line_of("dependsOn"))
+    order = text(mapping(spec, "startupPolicy"), "startupPolicyOrder")
+    if order and order.value == "InOrder" and job is not mappings(spec, "replicatedJobs")[0]:
+        return Text("startupPolicy", order.line)
+    return None
 
 
 def _subdomain(source: Manifest) -> str:

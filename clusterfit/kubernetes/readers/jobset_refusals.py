@@ -6,12 +6,16 @@ from collections.abc import Iterator
 from blueprints.validation.faults import quoted
 from clusterfit.findings import Finding
 from clusterfit.inputs.documents import Map
-from clusterfit.kubernetes.readers.refusals import named, restart_refusal
+from clusterfit.kubernetes.pods import is_unknown
+from clusterfit.kubernetes.readers.batch_refusals import job_refusals
+from clusterfit.kubernetes.readers.refusals import gated, malformed, named, repeated
 from clusterfit.kubernetes.readers.values import count, mapping, mappings, text, texts, word
 from clusterfit.kubernetes.schema.fields import FIELD_INVALID, one_of
+from clusterfit.kubernetes.schema.forms import is_domain_path, is_service_name
 from clusterfit.kubernetes.workload import PodSet
 
 _JOB = "one of the replicatedJobs"
+_SERVICE_NAME = "use at most 63 lower-case letters, digits and inner hyphens, a letter first"
 _RULE_NAME = r"[A-Za-z]([\w,:]{0,126}\w)?"
 _FAILURE_REASONS = (
     *("BackoffLimitExceeded", "DeadlineExceeded", "FailedIndexes"),
@@ -21,24 +25,77 @@ _FAILURE_REASONS = (
 
 def refusals(spec: Map, pod_sets: tuple[PodSet, ...]) -> Iterator[Finding]:
     jobs = {pods.name: pods for pods in pod_sets}
-    rules = mappings(mapping(spec, "failurePolicy"), "rules")
-    for policy in (mapping(spec, "successPolicy"), *rules):
-        for target in texts(policy, "targetReplicatedJobs"):
-            yield from named(_JOB, target, jobs)
-    for rule in rules:
-        yield from _failure_rule(rule)
     earlier: list[str] = []
     for pods, source in zip(pod_sets, mappings(spec, "replicatedJobs"), strict=True):
-        for other in mappings(source, "dependsOn"):
-            yield from named("an earlier one of the replicatedJobs", text(other, "name"), earlier)
-        # Left out, the webhook makes it OnFailure.
-        if text(pods.pod.source, "restartPolicy"):
-            yield from restart_refusal(pods.pod, ("Never", "OnFailure"))
+        yield from _dependencies(source, earlier, spec)
+        yield from job_refusals(mapping(source, "template", "spec"), pods, "OnFailure")
+        yield from malformed(source, "groupName", is_service_name, _SERVICE_NAME)
         earlier.append(pods.name)
+    for target in texts(mapping(spec, "successPolicy"), "targetReplicatedJobs"):
+        yield from named(_JOB, target, jobs)
+    yield from _failure_policy(mapping(spec, "failurePolicy"), jobs)
     yield from _coordinator(mapping(spec, "coordinator"), jobs)
+    yield from malformed(mapping(spec, "network"), "subdomain", is_service_name, _SERVICE_NAME)
+    yield from malformed(spec, "managedBy", is_domain_path, "write it like example.com/name")
+    yield from _claims(claim_templates(spec), pod_sets)
+
+
+def claim_templates(spec: Map) -> list[Map]:
+    """The metadata of each claim that the operator makes."""
+    return [
+        mapping(template, "metadata")
+        for policy in mappings(spec, "volumeClaimPolicies")
+        for template in mappings(policy, "templates")
+    ]
+
+
+def _dependencies(job: Map, earlier: list[str], spec: Map) -> Iterator[Finding]:
+    for other in mappings(job, "dependsOn"):
+        yield from named("an earlier one of the replicatedJobs", text(other, "name"), earlier)
+    order = word(mapping(spec, "startupPolicy"), "startupPolicyOrder")
+    if job.get("dependsOn") and order == "InOrder":
+        message = "dependsOn cannot be combined with the startup order InOrder"
+        yield FIELD_INVALID.error(job.line_of("dependsOn"), message, "remove startupPolicy")
+
+
+def _claims(claims: list[Map], pod_sets: tuple[PodSet, ...]) -> Iterator[Finding]:
+    if not claims:
+        return
+    yield from repeated("claim templates", (text(claim, "name") for claim in claims))
+    volumes = {volume.name: volume for pods in pod_sets for volume in pods.pod.volumes}
+    containers = [each for pods in pod_sets for each in pods.pod.containers]
+    mounted = {mount.name for each in containers for mount in each.mounts}
+    for claim in claims:
+        name = word(claim, "name")
+        if namespace := text(claim, "namespace"):
+            message = "a claim template takes the JobSet's namespace, and may name none"
+            yield FIELD_INVALID.error(namespace.line, message, "remove namespace")
+        if name in volumes:
+            message = f"the operator adds the volume {quoted(name)} itself, from its claim template"
+            yield FIELD_INVALID.error(volumes[name].line, message, "remove this volume")
+        elif name not in mounted and not any(map(is_unknown, (name, *mounted))):
+            message = f"no container mounts the claim template {quoted(name)}"
+            yield FIELD_INVALID.error(claim.line, message, "add it to a container's volumeMounts")
+
+
+def _failure_policy(policy: Map, jobs: dict[str, PodSet]) -> Iterator[Finding]:
+    if not policy:
+        return
+    if word(policy, "restartStrategy") == "InPlaceRestart":
+        yield gated("InPlaceRestart", policy.line_of("restartStrategy"), "write Recreate")
+    rules = mappings(policy, "rules")
+    yield from repeated("failure rules", (text(rule, "name") for rule in rules))
+    for rule in rules:
+        for target in texts(rule, "targetReplicatedJobs"):
+            yield from named(_JOB, target, jobs)
+        yield from _failure_rule(rule)
 
 
 def _failure_rule(rule: Map) -> Iterator[Finding]:
+    action = word(rule, "action")
+    if action in ("RestartJob", "RestartJobAndIgnoreMaxRestarts"):
+        fix = f"write {action.replace('Job', 'JobSet')}"
+        yield gated("RestartJob", rule.line_of("action"), fix)
     for reason in texts(rule, "onJobFailureReasons"):
         yield from one_of("a reason for a Job's end", reason.value, _FAILURE_REASONS, reason.line)
     name = text(rule, "name")

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from blueprints.catalog import job_kinds
 from clusterfit.kubernetes.defined import Defined
 from clusterfit.kubernetes.readers import batch, kubeflow, ray, volcano
 from clusterfit.kubernetes.readers.jobset import read_jobset
@@ -20,6 +21,14 @@ class Kind(NamedTuple):
     version: str | None = None
 
 
+def _custom(
+    kind: job_kinds.JobKind, read: Callable[[Manifest, Defined], Workload], spec: str = ""
+) -> dict[tuple[str, str], Kind]:
+    version = None if kind in _SEVERAL_VERSIONS else kind.version
+    return {(kind.group, kind.kind): Kind(read, spec or f"{kind.kind}Spec", version)}
+
+
+_SEVERAL_VERSIONS = (job_kinds.MPI_JOB, *job_kinds.kinds_of("ray"))
 KINDS = {
     ("", "Pod"): Kind(batch.read_single_pod, "PodSpec", "v1"),
     ("batch", "Job"): Kind(batch.read_job, "JobSpec", "v1"),
@@ -27,22 +36,22 @@ KINDS = {
     ("apps", "Deployment"): Kind(batch.read_deployment, "DeploymentSpec", "v1"),
     ("apps", "ReplicaSet"): Kind(batch.read_deployment, "DeploymentSpec", "v1"),
     ("apps", "StatefulSet"): Kind(batch.read_stateful_set, "StatefulSetSpec", "v1"),
-    ("batch.volcano.sh", "Job"): Kind(volcano.read_volcano_job, "VolcanoJobSpec", "v1alpha1"),
-    ("scheduling.volcano.sh", "PodGroup"): Kind(volcano.read_pod_group, "PodGroupSpec", "v1beta1"),
-    ("jobset.x-k8s.io", "JobSet"): Kind(read_jobset, "JobSetSpec", "v1alpha2"),
-    ("kubeflow.org", "PyTorchJob"): Kind(kubeflow.read_pytorch_job, "PyTorchJobSpec", "v1"),
-    ("kubeflow.org", "MPIJob"): Kind(kubeflow.read_mpi_job, "MPIJobSpec"),
-    ("trainer.kubeflow.org", "TrainJob"): Kind(read_train_job, "TrainJobSpec"),
-    ("ray.io", "RayCluster"): Kind(ray.read_ray_cluster, "RayClusterSpec"),
-    ("ray.io", "RayJob"): Kind(ray.read_ray_job, "RayJobSpec"),
-    ("ray.io", "RayService"): Kind(ray.read_ray_service, "RayServiceSpec"),
-    ("leaderworkerset.x-k8s.io", "LeaderWorkerSet"): Kind(read_leader_worker_set, "LwsSpec"),
+    **_custom(job_kinds.VOLCANO_JOB, volcano.read_volcano_job, "VolcanoJobSpec"),
+    **_custom(job_kinds.POD_GROUP, volcano.read_pod_group),
+    **_custom(job_kinds.JOBSET, read_jobset),
+    **_custom(job_kinds.PYTORCH_JOB, kubeflow.read_pytorch_job),
+    **_custom(job_kinds.MPI_JOB, kubeflow.read_mpi_job),
+    **_custom(job_kinds.TRAIN_JOB, read_train_job),
+    **_custom(job_kinds.RAY_CLUSTER, ray.read_ray_cluster),
+    **_custom(job_kinds.RAY_JOB, ray.read_ray_job),
+    **_custom(job_kinds.RAY_SERVICE, ray.read_ray_service),
+    **_custom(job_kinds.LEADER_WORKER_SET, read_leader_worker_set),
 }
 
 # These run no pods, so there is nothing in them to leave unchecked.
 INERT_KINDS = frozenset(
     {
-        *("ConfigMap", "Secret", "PersistentVolume", "StorageClass", "ResourceFlavor"),
+        *("Secret", "PersistentVolume", "StorageClass", "ResourceFlavor"),
         *("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"),
         *("Ingress", "NetworkPolicy", "PodDisruptionBudget", "Endpoints", "EndpointSlice"),
     }

@@ -1,12 +1,10 @@
 """PyTorchJob and MPIJob."""
 
-from collections.abc import Iterator
-
-from blueprints.validation.faults import listed, quoted
-from clusterfit.findings import Finding
+from blueprints.catalog.job_kinds import MPI_JOB, PYTORCH_JOB
 from clusterfit.inputs.documents import Map
 from clusterfit.kubernetes.defined import Defined
-from clusterfit.kubernetes.pods import Count, Text, is_unknown
+from clusterfit.kubernetes.pods import Count, Text
+from clusterfit.kubernetes.readers.kubeflow_refusals import mpi_refusals, pytorch_refusals
 from clusterfit.kubernetes.readers.objects import Manifest
 from clusterfit.kubernetes.readers.pod import read_pod
 from clusterfit.kubernetes.readers.values import (
@@ -18,7 +16,6 @@ from clusterfit.kubernetes.readers.values import (
     text,
     word,
 )
-from clusterfit.kubernetes.schema.fields import FIELD_INVALID
 from clusterfit.kubernetes.workload import DerivedName, PodSet, Workload, total_pods
 
 MPI_VOLUMES = frozenset({"mpi-job-config", "ssh-auth", "mpi-ssh-auth", "mpi-hostfile"})
@@ -33,12 +30,16 @@ def read_pytorch_job(source: Manifest, defined: Defined) -> Workload:
     elastic = _elastic_range(policy, roles) if isinstance(spec.get("elasticPolicy"), Map) else None
     processes = text(spec, "nprocPerNode") or text(policy, "nProcPerNode")
     injected = _torch_variables(roles, processes)
+    if "RANK" in injected:
+        injected["WORLD_SIZE"] = _world_size(roles, text(spec, "nprocPerNode"))
     if elastic:
         injected |= _elastic_variables(policy, elastic, roles)
         least = 1 if elastic[0] is None else elastic[0]
         roles = [role._replace(minimum=least) if role.name == "worker" else role for role in roles]
     return _kubeflow_job(source, [role._replace(injected=injected) for role in roles])._replace(
-        elastic=elastic, processes_per_node=processes, notes=tuple(_refusals(spec, roles))
+        elastic=elastic,
+        processes_per_node=processes,
+        notes=tuple(pytorch_refusals(spec, roles, defined.knows_release(PYTORCH_JOB))),
     )
 
 
@@ -46,35 +47,24 @@ def read_mpi_job(source: Manifest, defined: Defined) -> Workload:
     roles = _roles(source, defined, "mpiReplicaSpecs", subdomain=source.name.value)
     hostname = f"{source.name.value}-launcher"
     injected = {"OMPI_MCA_orte_default_hostfile": "/etc/mpi/hostfile"}
+    policy = text(source.spec, "launcherCreationPolicy")
+    waits = None
+    if policy and policy.value == "WaitForWorkersReady":
+        waits = Text("launcherCreationPolicy", policy.line)
     roles = [
-        role._replace(hostname=hostname, injected=injected) if role.name == "launcher" else role
+        role._replace(hostname=hostname, injected=injected, waits=waits)
+        if role.name == "launcher"
+        else role
         for role in roles
     ]
+    # The first training operator has an MPIJob too, with other rules.
+    current = source.body.get("apiVersion") == MPI_JOB.api_version
     return _kubeflow_job(source, roles)._replace(
         launcher="mpi",
         own_claims=MPI_VOLUMES,
         processes_per_node=text(source.spec, "slotsPerWorker") or Text("1", source.spec.line),
+        notes=tuple(mpi_refusals(source.spec, roles)) if current else (),
     )
-
-
-def _refusals(spec: Map, roles: list[PodSet]) -> Iterator[Finding]:
-    specs = mapping(spec, "pytorchReplicaSpecs")
-    for name in specs:
-        if name not in ("Master", "Worker") and not is_unknown(name):
-            message = f"a PyTorchJob has no role {quoted(name)}, only Master and Worker"
-            yield FIELD_INVALID.error(specs.line_of(name), message, "name it Master or Worker")
-    if text(spec, "nprocPerNode") and (old := text(mapping(spec, "elasticPolicy"), "nProcPerNode")):
-        message = "the operator refuses elasticPolicy.nProcPerNode beside spec.nprocPerNode"
-        yield FIELD_INVALID.error(old.line, message, "remove elasticPolicy.nProcPerNode")
-    for role in roles:
-        if role.name == "master" and role.total not in (None, 1):
-            message = f"Master has {role.total} replicas, and must have 1"
-            yield FIELD_INVALID.error(role.count.line, message, "move the others to Worker")
-        names = [container.name for container in role.pod.main_containers]
-        if names and "pytorch" not in names and not any(map(is_unknown, names)):
-            message = f'the operator needs a container named "pytorch", and found: {listed(names)}'
-            line = role.pod.main_containers[0].source.line_of("name")
-            yield FIELD_INVALID.error(line, message, 'name the training container "pytorch"')
 
 
 def _roles(source: Manifest, defined: Defined, field: str, subdomain: str) -> list[PodSet]:
@@ -107,6 +97,7 @@ def _kubeflow_job(source: Manifest, roles: list[PodSet]) -> Workload:
         suspended=mapping(source.spec, "runPolicy").get("suspend") is True,
         makes_gang=True,
         gang_minimum=optional_count(policy, "minAvailable"),
+        minimum_field="spec.runPolicy.schedulingPolicy.minAvailable",
         priority_class=text(policy, "priorityClass"),
         derived_names=tuple(
             DerivedName("host name", host, starts_with_letter=True) for host in hosts
@@ -135,8 +126,16 @@ def _torch_variables(roles: list[PodSet], processes: Text | None) -> dict[str, s
         for prefix in ("", "PET_"):
             variables[f"{prefix}MASTER_ADDR"] = master.host()
             variables[f"{prefix}MASTER_PORT"] = _port(master)
-        variables |= dict.fromkeys(("WORLD_SIZE", "RANK", "PET_NODE_RANK"))
+        variables |= dict.fromkeys(("RANK", "PET_NODE_RANK"))
     return variables
+
+
+def _world_size(roles: list[PodSet], processes: Text | None) -> str | None:
+    """The operator counts a word such as `auto` as one process."""
+    nodes = total_pods(roles)
+    if nodes is None or (processes and not processes.known):
+        return None
+    return str(nodes * ((processes and processes.number) or 1))
 
 
 def _elastic_variables(

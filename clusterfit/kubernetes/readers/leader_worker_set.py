@@ -3,9 +3,17 @@
 from clusterfit.kubernetes.defined import Defined
 from clusterfit.kubernetes.pods import Count
 from clusterfit.kubernetes.readers.batch import REVISION_HASH
+from clusterfit.kubernetes.readers.leader_worker_set_refusals import SUBGROUP_TOPOLOGY, refusals
 from clusterfit.kubernetes.readers.objects import Manifest
 from clusterfit.kubernetes.readers.pod import read_pod
-from clusterfit.kubernetes.readers.values import count, last_index, mapping, mappings, word
+from clusterfit.kubernetes.readers.values import (
+    count,
+    last_index,
+    mapping,
+    mappings,
+    optional_count,
+    word,
+)
 from clusterfit.kubernetes.workload import DerivedName, PodSet, Workload
 
 _EXCLUSIVE_TOPOLOGY = "leaderworkerset.sigs.k8s.io/exclusive-topology"
@@ -19,6 +27,8 @@ def read_leader_worker_set(source: Manifest, defined: Defined) -> Workload:
     worker_pod = read_pod(mapping(group, "workerTemplate"), source, defined)
     leader_template = mapping(group, "leaderTemplate")
     own_subdomain = word(mapping(source.spec, "networkConfig"), "subdomainPolicy", "Shared")
+    subgroup = optional_count(mapping(group, "subGroupPolicy"), "subGroupSize")
+    apart = workload.annotations.get(SUBGROUP_TOPOLOGY) if subgroup else None
     leader = PodSet(
         name="leader",
         pod=read_pod(leader_template, source, defined) if leader_template else worker_pod,
@@ -32,7 +42,8 @@ def read_leader_worker_set(source: Manifest, defined: Defined) -> Workload:
             "LWS_GROUP_SIZE": None if size.value is None else str(size.value),
             "LWS_WORKER_INDEX": None,
         },
-        exclusive_topology=workload.annotations.get(_EXCLUSIVE_TOPOLOGY),
+        exclusive_topology=apart or workload.annotations.get(_EXCLUSIVE_TOPOLOGY),
+        subgroup=subgroup,
     )
     workers = leader._replace(
         name="worker",
@@ -51,4 +62,5 @@ def read_leader_worker_set(source: Manifest, defined: Defined) -> Workload:
             DerivedName("revision label", f"{revision}-{REVISION_HASH}", starts_with_letter=True),
         ),
         own_claims=frozenset(word(claim, "name") for claim in claims),
+        notes=tuple(refusals(workload, leader, workers)),
     )

@@ -1,11 +1,15 @@
 """RayCluster, RayJob and RayService."""
 
+from blueprints.catalog import add_ons
 from clusterfit.inputs.documents import Map
 from clusterfit.kubernetes.defined import Defined
 from clusterfit.kubernetes.pods import Count, Mount, Pod, Text, Volume
+from clusterfit.kubernetes.readers import ray_job_refusals, ray_refusals
 from clusterfit.kubernetes.readers.objects import Manifest
 from clusterfit.kubernetes.readers.pod import read_pod
-from clusterfit.kubernetes.readers.values import count, mapping, mappings, text, word
+from clusterfit.kubernetes.readers.ray_refusals import Group
+from clusterfit.kubernetes.readers.refusals import restart_refusal
+from clusterfit.kubernetes.readers.values import count, is_off, mapping, mappings, text, word
 from clusterfit.kubernetes.workload import DerivedName, PodSet, Workload
 
 _LONGEST_CLUSTER_NAME = 53
@@ -20,46 +24,64 @@ def read_ray_cluster(source: Manifest, defined: Defined) -> Workload:
 
 def read_ray_service(source: Manifest, defined: Defined) -> Workload:
     spec = mapping(source.spec, "rayClusterConfig")
-    return _cluster(source, defined, spec, source.name.value + _CLUSTER_SUFFIX)
+    service = _cluster(source, defined, spec, source.name.value + _CLUSTER_SUFFIX)
+    return service._replace(notes=(*service.notes, *ray_job_refusals.of_service(source.spec)))
 
 
 def read_ray_job(source: Manifest, defined: Defined) -> Workload:
     spec = mapping(source.spec, "rayClusterSpec")
     job = _cluster(source, defined, spec, source.name.value + _CLUSTER_SUFFIX)
+    notes = [*job.notes, *ray_job_refusals.of_job(source.spec)]
     # The job is submitted only once every replica is ready.
     pod_sets = [pods._replace(minimum=None) for pods in job.pod_sets]
-    if submitter := mapping(source.spec, "submitterPodTemplate"):
-        pod_sets.append(_single("submitter", submitter, source, defined))
-    return job._replace(pod_sets=tuple(pod_sets), entrypoint=text(source.spec, "entrypoint"))
+    if template := mapping(source.spec, "submitterPodTemplate"):
+        pod_sets.append(_single("submitter", read_pod(template, source, defined), template))
+        if word(source.spec, "submissionMode", "K8sJobMode") == "K8sJobMode":
+            notes += restart_refusal(pod_sets[-1].pod, ("Never", "OnFailure"))
+    return job._replace(
+        pod_sets=tuple(pod_sets),
+        entrypoint=text(source.spec, "entrypoint"),
+        notes=tuple(notes),
+        kueue_refusals=(*job.kueue_refusals, *ray_job_refusals.under_kueue(source.spec)),
+    )
 
 
 def _cluster(source: Manifest, defined: Defined, spec: Map, name: str) -> Workload:
+    workload = source.workload()
     if not spec:
-        return source.workload()
-    head = _single("head", mapping(spec, "headGroupSpec", "template"), source, defined)
-    groups = (_workers(group, source, defined) for group in mappings(spec, "workerGroupSpecs"))
-    workload = source.workload()._replace(
-        pod_sets=(head, *groups),
+        return workload
+    head_source, sources = mapping(spec, "headGroupSpec"), mappings(spec, "workerGroupSpecs")
+    head = _single("head", _ray_pod(head_source, source, defined), mapping(head_source, "template"))
+    workers = [_workers(group, source, defined) for group in sources]
+    groups = list(map(Group, (head_source, *sources), (pods.pod for pods in (head, *workers))))
+    queue = workload.labels.get("volcano.sh/queue-name")
+    makes_gang = queue is not None or {add_ons.RAY.name, add_ons.VOLCANO.name} <= defined.add_ons
+    if makes_gang and is_off(spec, "enableInTreeAutoscaling"):
+        workers = [pods._replace(minimum=None) for pods in workers]
+    return workload._replace(
+        pod_sets=(head, *workers),
         cooperative=True,
         launcher="ray",
         own_claims=frozenset({"ray-logs", "shared-mem"}),
         derived_names=(
             DerivedName("RayCluster name", name, _LONGEST_CLUSTER_NAME, starts_with_letter=True),
         ),
-    )
-    queue = workload.labels.get("volcano.sh/queue-name")
-    return workload._replace(
         volcano_queue=queue,
         queue_field="the label volcano.sh/queue-name",
-        makes_gang=queue is not None,
+        makes_gang=makes_gang,
+        priority_class=workload.labels.get("ray.io/priority-class-name"),
+        notes=tuple(ray_refusals.of_cluster(spec, groups, workload.annotations)),
+        kueue_refusals=tuple(ray_refusals.under_kueue(spec, groups, workload.annotations)),
     )
 
 
-def _ray_pod(template: Map, source: Manifest, defined: Defined) -> Pod:
-    """The operator gives Ray's container shared memory, unless it has some."""
-    pod = read_pod(template, source, defined)
+def _ray_pod(group: Map, source: Manifest, defined: Defined) -> Pod:
+    """The operator gives Ray's container shared memory, unless it has some or uses a folder."""
+    pod = read_pod(mapping(group, "template"), source, defined)
     ray = next(iter(pod.main_containers), None)
     if ray is None or any(mount.path.value == _SHARED_MEMORY for mount in ray.mounts):
+        return pod
+    if "plasma-directory" in mapping(group, "rayStartParams"):
         return pod
     volume = Volume("shared-mem", "emptyDir", pod.line, in_memory=True)
     mounts = (*ray.mounts, Mount(volume.name, Text(_SHARED_MEMORY, ray.line), volume))
@@ -67,9 +89,9 @@ def _ray_pod(template: Map, source: Manifest, defined: Defined) -> Pod:
     return pod._replace(containers=tuple(containers), volumes=(*pod.volumes, volume))
 
 
-def _single(name: str, template: Map, source: Manifest, defined: Defined) -> PodSet:
+def _single(name: str, pod: Pod, template: Map) -> PodSet:
     one = Count(1, template.line)
-    return PodSet(name, _ray_pod(template, source, defined), one, one, name, injected=_INJECTED)
+    return PodSet(name, pod, one, one, name, injected=_INJECTED)
 
 
 def _workers(group: Map, source: Manifest, defined: Defined) -> PodSet:
@@ -83,7 +105,7 @@ def _workers(group: Map, source: Manifest, defined: Defined) -> PodSet:
         replicas = replicas._replace(value=wanted if most is None else min(wanted, most))
     return PodSet(
         name=name,
-        pod=_ray_pod(mapping(group, "template"), source, defined),
+        pod=_ray_pod(group, source, defined),
         count=hosts,
         copies=replicas,
         team=name,

@@ -1,48 +1,31 @@
-"""What the API server refuses in a Job, a Deployment or a StatefulSet, beyond its pods' form.
+"""The sorts of refusal that the API server and the operators have in common."""
 
-The operators' webhooks share two of these refusals.
-"""
-
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from blueprints.validation.faults import choose_from, quoted
-from clusterfit.findings import Finding
+from clusterfit.findings import Finding, Result, Rule, Unchecked
 from clusterfit.inputs.documents import Map
-from clusterfit.kubernetes.pods import Pod, Text, is_unknown
-from clusterfit.kubernetes.readers.values import count, mapping, text, text_map, word
+from clusterfit.kubernetes.pods import Container, Pod, Text, is_unknown
+from clusterfit.kubernetes.readers.values import is_set, text, word
 from clusterfit.kubernetes.schema.fields import FIELD_INVALID, one_of
 
-
-def job_refusals(spec: Map, pod: Pod) -> Iterator[Finding]:
-    if pod.containers:
-        yield from restart_refusal(pod, ("Never", "OnFailure"))
-    mode = word(spec, "completionMode", "NonIndexed")
-    line = spec.line_of("completionMode")
-    yield from one_of("a completion mode", mode, ("Indexed", "NonIndexed"), line)
-    if mode == "Indexed" and text(spec, "parallelism") and not text(spec, "completions"):
-        message = "an Indexed Job that sets parallelism must set completions too"
-        fix = f"set completions to {count(spec, 'parallelism').value or 'the number of pods'}"
-        yield FIELD_INVALID.error(line, message, fix)
+KUEUE_REFUSED = Rule(
+    "kueue-refused",
+    "Kueue refuses the job, or can never admit it, because of a limit that it puts on this kind: "
+    "a RayJob that keeps its cluster, too many groups of pods, or annotations that contradict.",
+    "Change the field that the message names.",
+    "https://kueue.sigs.k8s.io/docs/tasks/run/rayjobs/",
+)
+_MULTI_KUEUE = "kueue.x-k8s.io/multikueue"
 
 
-def controller_refusals(spec: Map, pod: Pod) -> Iterator[Finding]:
-    yield from restart_refusal(pod, ("Always",))
-    selector = text_map(mapping(spec, "selector"), "matchLabels")
-    if not pod.source or any(map(is_unknown, (*selector, *pod.labels))):
-        return
-    for key, wanted in selector.items():
-        label = pod.labels.get(key)
-        if label is None or (label.value != wanted.value and label.known and wanted.known):
-            message = f"the selector asks for the label {key}={wanted.value}, which the pods lack"
-            fix = f"set {key}: {quoted(wanted.value)} in template.metadata.labels"
-            yield FIELD_INVALID.error(wanted.line, message, fix)
-
-
-def restart_refusal(pod: Pod, allowed: tuple[str, ...]) -> Iterator[Finding]:
-    policy = word(pod.source, "restartPolicy", "Always")
-    if policy not in allowed and not is_unknown(policy):
-        default = ", which is the default and" if not text(pod.source, "restartPolicy") else ","
-        message = f"restartPolicy is {policy[:80]}{default} which this kind does not allow"
+def restart_refusal(
+    pod: Pod, allowed: tuple[str, ...], default: str = "Always"
+) -> Iterator[Finding]:
+    policy = word(pod.source, "restartPolicy", default)
+    if pod.containers and policy not in allowed and not is_unknown(policy):
+        note = "," if text(pod.source, "restartPolicy") else ", which is the default and"
+        message = f"restartPolicy is {policy[:80]}{note} which this kind does not allow"
         fix = f"set restartPolicy to {' or '.join(allowed)}"
         yield FIELD_INVALID.error(pod.source.line_of("restartPolicy"), message, fix)
 
@@ -53,3 +36,61 @@ def named(what: str, name: Text | None, names: Collection[str]) -> Iterator[Find
         return
     fix = choose_from(name.value, names) if names else "remove it"
     yield FIELD_INVALID.error(name.line, f"{quoted(name.value[:80])} is not {what}", fix)
+
+
+def chosen(parent: Map, key: str, choices: tuple[str, ...]) -> Iterator[Finding]:
+    """Refuses a word that is not among the choices."""
+    if isinstance(value := parent.get(key), str) and value:
+        yield from one_of(f"a value for {key}", value, choices, parent.line_of(key))
+
+
+def manager_refusal(parent: Map, operator: str) -> Iterator[Finding]:
+    return chosen(parent, "managedBy", (operator, _MULTI_KUEUE))
+
+
+def malformed(
+    parent: Map, key: str, has_form: Callable[[str], bool], fix: str
+) -> Iterator[Finding]:
+    value = parent.get(key)
+    if isinstance(value, str) and value and not has_form(value) and not is_unknown(value):
+        message = f"{quoted(value[:80])} is not a valid {key}"
+        yield FIELD_INVALID.error(parent.line_of(key), message, fix)
+
+
+def repeated(what: str, values: Iterable[Text | None], key: str = "name") -> Iterator[Finding]:
+    seen = set()
+    for value, line in filter(None, values):
+        if value in seen and not is_unknown(value):
+            message = f"two {what} have the {key} {quoted(value[:80])}"
+            yield FIELD_INVALID.error(line, message, f"give each a {key} of its own")
+        seen.add(value)
+
+
+def both(parent: Map, first: str, second: str) -> Iterator[Finding]:
+    """Refuses two fields that exclude each other."""
+    if is_set(parent, first) and is_set(parent, second):
+        message = f"{first} and {second} cannot both be set"
+        yield FIELD_INVALID.error(parent.line_of(second), message, "remove one of them")
+
+
+def taken_paths(containers: Iterable[Container], added: Mapping[str, str]) -> Iterator[Finding]:
+    """Refuses the user's own mounts at the paths in `added`, which says what mounts each."""
+    for container in containers if added else ():
+        for mount in container.mounts:
+            if mount.source is not None and mount.path.value in added:
+                path = mount.path.value
+                message = f"{added[path]} also mounts a volume at {path}, so no pod can be made"
+                yield FIELD_INVALID.error(mount.path.line, message, "mount this one elsewhere")
+
+
+def gated(gate: str, line: int, instead: str) -> Finding:
+    message = f"the operator refuses this unless its feature gate {gate} is on, and it is off"
+    return FIELD_INVALID.warning(line, f"{message} by default", f"{instead}, or turn the gate on")
+
+
+def in_this_release(finding: Finding, known_release: bool) -> Result:
+    """A refusal that earlier releases of the operator do not make."""
+    if known_release:
+        return finding
+    reason = f"{finding.message}, unless the operator's release is older, which is not known"
+    return Unchecked(finding.line, reason)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from blueprints.catalog.quantities import CPU, MEMORY, STORAGE, amount
 from clusterfit.inputs.documents import Map
 from clusterfit.kubernetes.defined import Defined
-from clusterfit.kubernetes.pods import Amount, Container, Text
+from clusterfit.kubernetes.pods import Amount, Container, Pod, Text
 from clusterfit.kubernetes.readers.values import mapping, mappings, word
 
 Amounts = dict[str, Amount]
@@ -21,17 +21,15 @@ def amounts(parent: Map, key: str, line: int | None = None) -> Amounts:
     entries = mapping(parent, key)
     return {
         name: Amount(amount(name, word(entries, name)), line or entries.line_of(name))
-        for name in entries
+        for name, value in entries.items()
+        if value is not None
     }
 
 
 def namespace_defaults(defined: Defined, namespace: str) -> list[Map]:
-    """What the LimitRanges of the input give to containers that do not say."""
-    ranges = (
-        defined.find("LimitRange", name, namespace)
-        for name in defined.names("LimitRange", namespace)
-    )
-    entries = (entry for found in ranges if found for entry in mappings(found.spec, "limits"))
+    """What the namespace's LimitRanges give to containers that do not say."""
+    ranges = defined.all("LimitRange", namespace)
+    entries = (entry for found in ranges for entry in mappings(found.spec, "limits"))
     return [entry for entry in entries if entry.get("type") == "Container"]
 
 
@@ -69,6 +67,14 @@ def pod_requests(
     requests = _larger(running, peak)
     requests = amounts(whole_pod, "limits") | requests | amounts(whole_pod, "requests")
     return _sum(requests, amounts(spec, "overhead"))
+
+
+def pod_limits(pod: Pod) -> Amounts:
+    """The pod's limits, added up in the same way as its requests."""
+    as_requests = (each._replace(requests=each.limits) for each in pod.containers)
+    return pod_requests(as_requests, Map(), {}) | amounts(
+        mapping(pod.source, "resources"), "limits"
+    )
 
 
 def _gcs_fuse_sidecar(annotations: dict[str, Text]) -> Amounts:

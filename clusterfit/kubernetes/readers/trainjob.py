@@ -1,75 +1,82 @@
 """Kubeflow's TrainJob, merged with its runtime into the JobSet that the operator makes."""
 
-from typing import Any
-
+from blueprints.catalog.job_kinds import TRAIN_JOB
 from blueprints.resolved.cluster import VOLCANO_ANNOTATION
-from clusterfit.findings import Unchecked
 from clusterfit.inputs.documents import Map, Seq
 from clusterfit.kubernetes.defined import Defined
 from clusterfit.kubernetes.pods import Text
+from clusterfit.kubernetes.readers import trainjob_refusals as refusals
 from clusterfit.kubernetes.readers.jobset import read_jobset
 from clusterfit.kubernetes.readers.kubeflow import MPI_VOLUMES
 from clusterfit.kubernetes.readers.objects import Manifest
-from clusterfit.kubernetes.readers.values import mapping, mappings, text, text_map, texts, word
-from clusterfit.kubernetes.workload import PodSet, Workload
+from clusterfit.kubernetes.readers.trainjob_refusals import NODE, node_container, step_of
+from clusterfit.kubernetes.readers.values import (
+    copied,
+    mapping,
+    mappings,
+    text,
+    text_map,
+    texts,
+    word,
+)
+from clusterfit.kubernetes.workload import DerivedName, PodSet, Workload
 
-_STEP = "trainer.kubeflow.org/trainjob-ancestor-step"
-_NODE = "node"
 _PORT = "29500"
 
 
 def read_train_job(source: Manifest, defined: Defined) -> Workload:
-    reference = mapping(source.spec, "runtimeRef")
-    kind, name = word(reference, "kind", "ClusterTrainingRuntime"), word(reference, "name")
+    reference, known_release = mapping(source.spec, "runtimeRef"), defined.knows_release(TRAIN_JOB)
+    kind, name = word(reference, "kind", refusals.RUNTIME_KINDS[0]), word(reference, "name")
+    job = source.workload()
+    job = job._replace(
+        notes=tuple(refusals.of_job(source.spec, job.annotations, known_release)),
+        derived_names=(DerivedName("name", source.name.value, starts_with_letter=True),),
+        annotations={key: at for key, at in job.annotations.items() if key != VOLCANO_ANNOTATION},
+    )
     runtime = defined.find(kind, name, source.namespace.value)
-    if runtime is None:
-        reason = f'its pods come from {kind} "{name}": give that file too, to have them checked'
-        return source.workload()._replace(notes=(Unchecked(reference.line, reason),))
-    spec = _copy(runtime.spec, None if runtime.file == source.file else reference.line)
-    policy, trainer = mapping(spec, "mlPolicy"), mapping(source.spec, "trainer")
-    jobset = mapping(spec, "template")
-    _apply_patches(jobset, source.spec)
-    nodes = _apply_trainer(mappings(mapping(jobset, "spec"), "replicatedJobs"), policy, trainer)
-    workload = read_jobset(source._replace(body=jobset), defined)
-    annotations = workload.annotations | text_map(source.spec, "annotations")
+    if runtime is None or not runtime.spec:
+        return job._replace(notes=(*job.notes, *refusals.no_runtime(source, kind, defined)))
+    results, complete = refusals.of_runtime(runtime, source.file, known_release)
+    job = job._replace(notes=(*job.notes, *results))
+    if not complete:
+        return job
+    # Another file's lines would mislead.
+    spec = copied(runtime.spec, None if runtime.file == source.file else reference.line)
+    return _merged(job, spec, source, defined)
+
+
+def _merged(job: Workload, runtime: Map, source: Manifest, defined: Defined) -> Workload:
+    policy, trainer = mapping(runtime, "mlPolicy"), mapping(source.spec, "trainer")
+    template = mapping(runtime, "template")
+    mismatches = tuple(refusals.of_both(source.spec, runtime))
+    _apply_patches(template, source.spec)
+    nodes = _apply_trainer(mappings(mapping(template, "spec"), "replicatedJobs"), policy, trainer)
+    jobset = read_jobset(source._replace(body=template), defined)
+    annotations = jobset.annotations | text_map(source.spec, "annotations")
     processes = _processes(policy, trainer)
-    return source.workload()._replace(
+    return job._replace(
         pod_sets=tuple(
             pods._replace(injected={**pods.injected, **_injected(policy, pods, processes)})
             if pods.name == nodes
             else pods
-            for pods in workload.pod_sets
+            for pods in jobset.pod_sets
         ),
         cooperative=True,
         launcher="mpi" if "mpi" in policy else None,
         processes_per_node=processes,
         volcano_queue=annotations.get(VOLCANO_ANNOTATION),
         queue_field=f"the annotation {VOLCANO_ANNOTATION}",
-        makes_gang="volcano" in mapping(spec, "podGroupPolicy"),
-        derived_names=workload.derived_names,
-        own_claims=workload.own_claims | MPI_VOLUMES,
+        makes_gang="volcano" in mapping(runtime, "podGroupPolicy"),
+        derived_names=(*job.derived_names, *jobset.derived_names),
+        own_claims=jobset.own_claims | MPI_VOLUMES,
+        notes=(*job.notes, *mismatches, *jobset.notes),
     )
-
-
-def _copy(value: Any, line: int | None) -> Any:
-    """A deep copy, all of it at `line` if one is given: another file's lines would mislead."""
-    if isinstance(value, Map):
-        entries = Map(line or value.line)
-        for key, item in value.items():
-            entries[key], entries.lines[key] = _copy(item, line), line or value.line_of(key)
-        return entries
-    if isinstance(value, Seq):
-        items = Seq(line or value.line)
-        items += (_copy(item, line) for item in value)
-        items.lines = [line or each for each in value.lines]
-        return items
-    return str(value) if line and isinstance(value, str) else value
 
 
 def _put(target: Map, key: str, source: Map, source_key: str | None = None) -> None:
     source_key = source_key or key
     if source.get(source_key) is not None:
-        target[key], target.lines[key] = _copy(source[source_key], None), source.line_of(source_key)
+        target[key], target.lines[key] = copied(source[source_key]), source.line_of(source_key)
 
 
 def _merge(target: Map, patch: Map, keys: tuple[str, ...] | None = None) -> None:
@@ -79,18 +86,21 @@ def _merge(target: Map, patch: Map, keys: tuple[str, ...] | None = None) -> None
         if isinstance(old, Map) and isinstance(new, Map):
             _merge(old, new)
         elif isinstance(old, Seq) and (named := mappings(patch, key)) and "name" in named[0]:
-            _merge_named(old, named, "mountPath" if key == "volumeMounts" else "name")
+            _merge_named(old, named, key)
         else:
             _put(target, key, patch)
 
 
-def _merge_named(items: Seq, patches: list[Map], key: str) -> None:
+def _merge_named(items: Seq, patches: list[Map], field: str) -> None:
+    key = "mountPath" if field == "volumeMounts" else "name"
+    # A patch for a job or a container that the runtime lacks is refused, and adds none.
+    may_add = field not in ("replicatedJobs", "containers", "initContainers")
     known = {word(item, key): item for item in items if isinstance(item, Map)}
     for patch in patches:
         if word(patch, key) in known:
             _merge(known[word(patch, key)], patch)
-        else:
-            items.append(_copy(patch, None))
+        elif may_add:
+            items.append(copied(patch))
             items.lines.append(patch.line)
 
 
@@ -115,21 +125,17 @@ def _targets(override: Map, job: Map) -> bool:
 
 def _apply_trainer(jobs: list[Map], policy: Map, trainer: Map) -> str:
     """Write `spec.trainer` into the jobs. Returns the name of the one that has the nodes."""
-    steps = (
-        job
-        for job in jobs
-        if mapping(job, "template", "metadata", "labels").get(_STEP) == "trainer"
-    )
-    step = next(steps, Map())
-    _merge(_node_container(step), trainer, ("image", "command", "args", "env"))
+    step = next((job for job in jobs if step_of(job) == "trainer"), Map())
+    _merge(node_container(step), trainer, ("image", "command", "args"))
     nodes = (
-        next((job for job in jobs if job.get("name") == _NODE), step) if "mpi" in policy else step
+        next((job for job in jobs if job.get("name") == NODE), step) if "mpi" in policy else step
     )
     launcher_is_node = mapping(policy, "mpi").get("runLauncherAsNode") is True
     resources = Map()
     _put(resources, "resources", trainer, "resourcesPerNode")
     for job in (step, nodes) if launcher_is_node else (step,):
-        _merge(_node_container(job), resources)
+        _merge(node_container(job), resources)
+        _merge(node_container(job), trainer, ("env",))
     size = mapping(nodes, "template", "spec")
     for key in ("parallelism", "completions"):
         _put(size, key, policy, "numNodes")
@@ -137,11 +143,6 @@ def _apply_trainer(jobs: list[Map], policy: Map, trainer: Map) -> str:
         if launcher_is_node and type(size.get(key)) is int:
             size[key] = max(size[key] - 1, 1)
     return word(nodes, "name")
-
-
-def _node_container(job: Map) -> Map:
-    containers = mappings(mapping(job, "template", "spec", "template", "spec"), "containers")
-    return next((each for each in containers if each.get("name") == _NODE), Map())
 
 
 def _processes(policy: Map, trainer: Map) -> Text | None:

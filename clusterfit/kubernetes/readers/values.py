@@ -1,5 +1,6 @@
 """Typed views of a parsed document. A value of the wrong type reads as missing or unknown."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from clusterfit.inputs.documents import Map, Seq
@@ -70,6 +71,32 @@ def count(parent: Map, key: str, default: int | None = None) -> Count:
 
 def optional_count(parent: Map, key: str) -> Count | None:
     return None if parent.get(key) is None else count(parent, key)
+
+
+def is_off(parent: Map, key: str) -> bool:
+    """Whether a switch is false or left out. One that holds a variable is neither off nor on."""
+    return parent.get(key) in (None, False)
+
+
+def is_set(parent: Map, key: str) -> bool:
+    return parent.get(key) is not None
+
+
+def copied(value: Any, line: int | None = None) -> Any:
+    """A deep copy. Given a line, all of it is there, and it may be of plain dicts and lists."""
+    if isinstance(value, Mapping):
+        source: Any = value
+        entries = Map(line) if line else Map(source.line, source.origin)
+        for key, item in value.items():
+            entries[key], entries.lines[key] = copied(item, line), line or source.line_of(key)
+        return entries
+    if isinstance(value, list | tuple):
+        source = value
+        items = Seq(line or source.line)
+        items += (copied(item, line) for item in value)
+        items.lines = [line] * len(items) if line else list(source.lines)
+        return items
+    return str(value) if line and isinstance(value, str) else value
 
 
 def last_index(number: Count) -> int:

@@ -1,7 +1,5 @@
 """Volcano's Job, with the names and variables that its plugins provide."""
 
-import re
-
 from clusterfit.inputs.documents import Map
 from clusterfit.kubernetes.defined import Defined
 from clusterfit.kubernetes.pods import Count, Mount, Pod, Text, Volume
@@ -17,10 +15,10 @@ from clusterfit.kubernetes.readers.values import (
     texts,
     word,
 )
+from clusterfit.kubernetes.readers.volcano_plugins import SERVICE_PLUGINS, plugin_flags
 from clusterfit.kubernetes.readers.volcano_refusals import refusals
 from clusterfit.kubernetes.workload import DerivedName, PodSet, Workload, total_pods
 
-_PLUGINS_THAT_ADD_SVC = frozenset({"svc", "pytorch", "mpi", "tensorflow", "ray"})
 _LONGEST_HOST_LIST = 64
 _JOB_VOLUME = "job-volume"
 
@@ -28,7 +26,7 @@ _JOB_VOLUME = "job-volume"
 def read_volcano_job(source: Manifest, defined: Defined) -> Workload:
     spec, name = source.spec, source.name.value
     plugins = mapping(spec, "plugins")
-    published = not _PLUGINS_THAT_ADD_SVC.isdisjoint(plugins)
+    published = not SERVICE_PLUGINS.isdisjoint(plugins)
     tasks = [
         _task(task, f"default{position}", source, defined, published=published)
         for position, task in enumerate(mappings(spec, "tasks"))
@@ -47,6 +45,7 @@ def read_volcano_job(source: Manifest, defined: Defined) -> Workload:
         queue_field="spec.queue",
         makes_gang=True,
         gang_minimum=optional_count(spec, "minAvailable") if spec.get("minAvailable") else None,
+        minimum_field="spec.minAvailable",
         priority_class=text(spec, "priorityClassName"),
         derived_names=tuple(names),
         notes=tuple(refusals(spec, tasks)),
@@ -60,6 +59,7 @@ def read_pod_group(source: Manifest, _: Defined) -> Workload:
         queue_field="spec.queue",
         gathers_pods=True,
         gang_minimum=optional_count(spec, "minMember"),
+        minimum_field="spec.minMember",
         priority_class=text(spec, "priorityClassName"),
     )
 
@@ -75,18 +75,38 @@ def _task(
         pod=pod._replace(scheduler=scheduler or Text("volcano", source.body.line_of("kind"))),
         count=count(task, "replicas", 0),
         copies=Count(1, task.line),
-        minimum=count(task, "minAvailable").value,
+        minimum=_minimum(task),
+        waits=_waits(task, source.spec),
         hostname=word(pod.source, "hostname", f"{job}-{name}-{{index}}"),
         subdomain=word(pod.source, "subdomain", job) if published else None,
     )
 
 
+def _minimum(task: Map) -> int | None:
+    if (stated := optional_count(task, "minAvailable")) is not None:
+        return stated.value
+    policy = mapping(task, "partitionPolicy")
+    partitions, size = count(policy, "minPartitions").value, count(policy, "partitionSize").value
+    return partitions * size if partitions and size else None
+
+
+def _waits(task: Map, spec: Map) -> Text | None:
+    policy = mapping(task, "dependsOn")
+    if not policy:
+        return None
+    # A task that needs no pod of its own counts as ready from the start.
+    ready = {word(each, "name") for each in mappings(spec, "tasks") if _minimum(each) == 0}
+    blocked = [name.value not in ready for name in texts(policy, "name")]
+    waits = all(blocked) if word(policy, "iteration") == "any" else any(blocked)
+    return Text("dependsOn", policy.line) if blocked and waits else None
+
+
 def _with_job_volumes(pod: Pod, spec: Map) -> Pod:
     """Volcano mounts the claims of `spec.volumes` in every container."""
     mounts = tuple(
-        Mount(_JOB_VOLUME, path, Volume(_JOB_VOLUME, "persistentVolumeClaim", claim.line, claim))
+        Mount(_JOB_VOLUME, path, _job_volume(entry))
         for entry in mappings(spec, "volumes")
-        if (claim := text(entry, "volumeClaimName")) and (path := text(entry, "mountPath"))
+        if (path := text(entry, "mountPath"))
     )
     if not mounts:
         return pod
@@ -94,6 +114,12 @@ def _with_job_volumes(pod: Pod, spec: Map) -> Pod:
         volumes=pod.volumes + tuple(mount.volume for mount in mounts if mount.volume),
         containers=tuple(each._replace(mounts=each.mounts + mounts) for each in pod.containers),
     )
+
+
+def _job_volume(entry: Map) -> Volume:
+    """One that describes a new claim has no target."""
+    claim = text(entry, "volumeClaimName")
+    return Volume(_JOB_VOLUME, "persistentVolumeClaim", entry.line_of("volumeClaimName"), claim)
 
 
 def _injected(plugins: Map, tasks: list[PodSet]) -> dict[str, str | None]:
@@ -120,9 +146,7 @@ def _host_list(task: PodSet) -> str | None:
 
 
 def _pytorch(plugins: Map, tasks: list[PodSet]) -> dict[str, str | None]:
-    arguments = " ".join(argument.value for argument in texts(plugins, "pytorch"))
-    flags = {"master": "master", "worker": "worker", "port": "23456"}
-    flags |= re.findall(r"-(master|worker|port)[= ](\S+)", arguments)
+    flags = plugin_flags(plugins, "pytorch").values
     master = next((task for task in tasks if task.name == flags["master"]), None)
     if master is None:
         return {}

@@ -1,19 +1,28 @@
 """What Volcano's webhook refuses in a Job, by its admit_job.go at 1.15."""
 
-import re
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
+from blueprints.catalog.quantities import CPU
 from blueprints.validation.faults import quoted
 from clusterfit.findings import Finding
 from clusterfit.inputs.documents import Map
 from clusterfit.kubernetes.pods import is_unknown
-from clusterfit.kubernetes.readers.refusals import named, restart_refusal
-from clusterfit.kubernetes.readers.values import mapping, mappings, text, texts, word
+from clusterfit.kubernetes.readers.refusals import (
+    both,
+    malformed,
+    named,
+    repeated,
+    restart_refusal,
+    taken_paths,
+)
+from clusterfit.kubernetes.readers.values import count, mapping, mappings, text, texts, word
+from clusterfit.kubernetes.readers.volcano_plugins import plugin_mounts, plugin_refusals
 from clusterfit.kubernetes.schema.fields import FIELD_INVALID, one_of
+from clusterfit.kubernetes.schema.forms import is_subdomain
 from clusterfit.kubernetes.workload import PodSet
 
-_PLUGINS = ("env", "hcclrank", "mpi", "pytorch", "ray", "ssh", "svc", "tensorflow")
+_NAME_FORM = "use lower-case letters, digits and inner hyphens and dots"
 _ACTIONS = (
     *("AbortJob", "CompleteJob", "ResumeJob", "TerminateJob"),
     *("RestartJob", "RestartTask", "RestartPod", "RestartPartition"),
@@ -22,36 +31,66 @@ _INTERNAL_EVENTS = ("OutOfSync", "CommandIssued", "PodRunning")
 
 
 def refusals(spec: Map, tasks: list[PodSet]) -> Iterator[Finding]:
-    if not spec.get("tasks"):
+    if spec.get("tasks") is None:
         yield FIELD_INVALID.error(spec.line_of("tasks"), "the job has no task", "add spec.tasks")
-    sources = mappings(spec, "tasks")
-    yield from _plugins(mapping(spec, "plugins"), [task.name for task in tasks])
-    yield from _volumes(spec)
+    sources, plugins = mappings(spec, "tasks"), mapping(spec, "plugins")
+    yield from repeated("tasks", (text(source, "name") for source in sources))
+    yield from plugin_refusals(plugins, [task.name for task in tasks])
+    yield from _volumes(mappings(spec, "volumes"))
     yield from _dependencies(dict(zip((task.name for task in tasks), sources, strict=True)))
     yield from _policies(spec)
+    yield from _network_topology(spec)
+    yield from malformed(spec, "priorityClassName", is_subdomain, _NAME_FORM)
+    added = plugin_mounts(plugins)
+    added |= {word(each, "mountPath"): "spec.volumes" for each in mappings(spec, "volumes")}
     for task, source in zip(tasks, sources, strict=True):
-        yield from _policies(source)
-        yield from restart_refusal(task.pod, ("Never", "OnFailure", "Always"))
-        if task.total is not None and (task.minimum or 0) > task.total:
-            message = f"the task's minAvailable is {task.minimum}, above its {task.total} replicas"
-            fix = f"set minAvailable to at most {task.total}"
-            yield FIELD_INVALID.error(source.line_of("minAvailable"), message, fix)
+        yield from _task(task, source)
+        yield from taken_paths(task.pod.main_containers, added)
 
 
-def _plugins(plugins: Map, tasks: list[str]) -> Iterator[Finding]:
-    for name in plugins:
-        yield from one_of("a plugin of Volcano", name, _PLUGINS, plugins.line_of(name))
-    if "mpi" in plugins and tasks:
-        arguments = " ".join(argument.value for argument in texts(plugins, "mpi"))
-        master = ["master", *re.findall(r"-master[= ](\S+)", arguments)][-1]
-        if master not in tasks and not any(map(is_unknown, (arguments, *tasks))):
-            message = f"the mpi plugin's master is {quoted(master)}, and there is no such task"
-            fix = f"give the plugin --master={tasks[0]}, or name a task {quoted(master)}"
-            yield FIELD_INVALID.error(plugins.line_of("mpi"), message, fix)
+def _task(task: PodSet, source: Map) -> Iterator[Finding]:
+    yield from _policies(source)
+    yield from restart_refusal(task.pod, ("Never", "OnFailure", "Always"))
+    if task.total is not None and (task.minimum or 0) > task.total:
+        message = f"the task's minAvailable is {task.minimum}, above its {task.total} replicas"
+        fix = f"set minAvailable to at most {task.total}"
+        yield FIELD_INVALID.error(source.line_of("minAvailable"), message, fix)
+    elif policy := mapping(source, "partitionPolicy"):
+        yield from _partitions(task, policy)
+    if word(source, "topologyPolicy") in ("best-effort", "restricted", "single-numa-node"):
+        for container in task.pod.containers:
+            asked = container.requests.get(CPU)
+            if asked is None or asked.value == 0 or (asked.value or 0) % 1000:
+                message = "under a topologyPolicy, each container must ask for whole CPUs"
+                line = asked.line if asked else container.resources_line
+                yield FIELD_INVALID.error(line, message, "request 1 or more, as a whole number")
 
 
-def _volumes(spec: Map) -> Iterator[Finding]:
-    for volume in mappings(spec, "volumes"):
+def _partitions(task: PodSet, policy: Map) -> Iterator[Finding]:
+    yield from _network_topology(policy)
+    total, size, least = (
+        count(policy, key).value for key in ("totalPartitions", "partitionSize", "minPartitions")
+    )
+    if not (total and size):
+        return
+    if task.total not in (None, total * size):
+        message = f"{total} partitions of {size} make {total * size} pods, not {task.total}"
+        yield FIELD_INVALID.error(task.count.line, message, f"set replicas to {total * size}")
+    elif least and task.minimum not in (None, least * size):
+        message = f"{least} partitions of {size} make a minimum of {least * size}"
+        fix = f"set the task's minAvailable to {least * size}"
+        yield FIELD_INVALID.error(policy.line_of("minPartitions"), message, fix)
+
+
+def _network_topology(owner: Map) -> Iterator[Finding]:
+    if "networkTopology" in owner:
+        yield from both(mapping(owner, "networkTopology"), "highestTierAllowed", "highestTierName")
+
+
+def _volumes(volumes: list[Map]) -> Iterator[Finding]:
+    yield from repeated("volumes", (text(each, "mountPath") for each in volumes), "mountPath")
+    for volume in volumes:
+        yield from malformed(volume, "volumeClaimName", is_subdomain, _NAME_FORM)
         if bool(word(volume, "volumeClaimName")) == (volume.get("volumeClaim") is not None):
             message = "a job's volume needs just one of volumeClaimName and volumeClaim"
             yield FIELD_INVALID.error(volume.line, message, "name a claim, or describe a new one")

@@ -1,20 +1,19 @@
 """The fields of each kind, in the notation of `scripts/field_table.py`.
 
-`fields.json` has the kinds whose schemas the blueprints install. The rest are written here. Where
-the installed release is not ours to know, `*` lets other fields through.
+`fields.json` is generated from the operators' schemas, and also has the pod and the batch Job.
+Kubernetes' other kinds are written here.
 """
 
 import json
 from functools import cache
 from pathlib import Path
+from typing import Any, NamedTuple
 
 Fields = dict[str, str]
 
-OTHERS = "*"
 OBJECT = "object with "
-_OPEN = {OTHERS: "any"}
 _CONTROLLER = {
-    "replicas": "count",
+    "replicas": "integer",
     "selector": "!any",
     "template": "!PodTemplate",
     "minReadySeconds": "integer",
@@ -56,53 +55,47 @@ _WRITTEN: dict[str, Fields] = {
         "ordinals": "any",
         "persistentVolumeClaimRetentionPolicy": "any",
     },
-    "MPIJobSpec": {**_OPEN, "mpiReplicaSpecs": "!{Replicas}", "slotsPerWorker": "count"},
-    "Replicas": {"replicas": "count", "restartPolicy": "string", "template": "!PodTemplate"},
-    "TrainJobSpec": {**_OPEN, "runtimeRef": "!any", "trainer": "Trainer"},
-    "Trainer": {
-        **_OPEN,
-        "image": "string",
-        "command": "[string]",
-        "args": "[string]",
-        "env": "[env]",
-        "numNodes": "count",
-        "numProcPerNode": "int-or-string",
-        "resourcesPerNode": "resources",
-    },
-    "RayJobSpec": {
-        **_OPEN,
-        "rayClusterSpec": "RayClusterSpec",
-        "submitterPodTemplate": "PodTemplate",
-    },
-    "RayServiceSpec": {**_OPEN, "rayClusterConfig": "RayClusterSpec"},
-    "RayClusterSpec": {**_OPEN, "headGroupSpec": "!RayGroup", "workerGroupSpecs": "[RayGroup]"},
-    "RayGroup": {
-        **_OPEN,
-        **dict.fromkeys(("replicas", "minReplicas", "maxReplicas", "numOfHosts"), "count"),
-        "rayStartParams": "{string}",
-        "template": "!PodTemplate",
-    },
-    "LwsSpec": {**_OPEN, "replicas": "count", "leaderWorkerTemplate": "!LwsGroup"},
-    "LwsGroup": {
-        **_OPEN,
-        "size": "count",
-        "leaderTemplate": "PodTemplate",
-        "workerTemplate": "!PodTemplate",
-    },
 }
+_NOT_NEGATIVE = {"minimum": 0}
+_CONTROLLER_BOUNDS = dict.fromkeys(("replicas", "minReadySeconds"), _NOT_NEGATIVE)
+_WRITTEN_BOUNDS = {"DeploymentSpec": _CONTROLLER_BOUNDS, "StatefulSetSpec": _CONTROLLER_BOUNDS}
+
+OLDER_FIELDS: dict[str, Fields] = {
+    "TrainJobSpec": dict.fromkeys(
+        ("labels", "annotations", "podSpecOverrides", "podTemplateOverrides"), "any"
+    ),
+    "trainer": {"numProcPerNode": "int-or-string"},
+    "torch": dict.fromkeys(("numProcPerNode", "elasticPolicy"), "any"),
+    "MPIJobSpec": dict.fromkeys(
+        ("cleanPodPolicy", "mainContainer", "backoffLimit", "activeDeadlineSeconds"), "any"
+    ),
+    "RayJobSpec": {"deletionPolicy": "any"},
+}
+"""What earlier releases of the operators take. Their readers say when it is refused."""
+
+
+class Record(NamedTuple):
+    """A mapping with fixed keys: the type of each field, and the further limits of some."""
+
+    fields: Fields
+    required: tuple[str, ...]
+    bounds: dict[str, dict[str, Any]]
 
 
 @cache
-def field_types() -> dict[str, Fields]:
-    generated: dict[str, Fields] = json.loads(Path(__file__).with_name("fields.json").read_bytes())
-    types = generated | _WRITTEN
-    objects = {OBJECT + name: _object_fields(name) for name in types if name.endswith("Spec")}
-    return types | objects
+def field_types() -> dict[str, Record]:
+    generated = json.loads(Path(__file__).with_name("fields.json").read_bytes())
+    types, bounds = generated["types"] | _WRITTEN, generated["bounds"] | _WRITTEN_BOUNDS
+    types |= {OBJECT + name: _object_fields(name) for name in types if name.endswith("Spec")}
+    return {
+        name: _record(fields | OLDER_FIELDS.get(name, {}), bounds.get(name, {}))
+        for name, fields in types.items()
+    }
 
 
-@cache
-def required_fields(name: str) -> tuple[str, ...]:
-    return tuple(key for key, wanted in field_types()[name].items() if wanted[0] == "!")
+def _record(fields: Fields, bounds: dict[str, dict[str, Any]]) -> Record:
+    required = tuple(key for key, wanted in fields.items() if wanted[0] == "!")
+    return Record({key: wanted.lstrip("!") for key, wanted in fields.items()}, required, bounds)
 
 
 def _object_fields(spec: str) -> Fields:

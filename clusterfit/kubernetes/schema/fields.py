@@ -8,7 +8,7 @@ from blueprints.validation.faults import choose_from, nearest, quoted
 from clusterfit.findings import Finding, Result, Rule, Unchecked
 from clusterfit.inputs.documents import Map, Seq
 from clusterfit.kubernetes.pods import is_unknown
-from clusterfit.kubernetes.schema.field_types import OBJECT, OTHERS, field_types, required_fields
+from clusterfit.kubernetes.schema.field_types import OBJECT, Fields, field_types
 
 FIELD_UNKNOWN = Rule(
     "field-unknown",
@@ -24,11 +24,18 @@ FIELD_INVALID = Rule(
     "Give the field a value of the form that the message names.",
     "https://kubernetes.io/docs/reference/kubernetes-api/workload-resources/pod-v1/",
 )
+FIELD_IGNORED = Rule(
+    "field-ignored",
+    "The operator accepts a setting and does not act on it, so the job runs without it.",
+    "Write the setting in the place or the form that the message gives.",
+    "https://volcano.sh/en/docs/",
+)
 
+# The mappings that lead to a value, from the outside in: each one's name and its fields.
+_Path = tuple[tuple[str, Fields], ...]
 _SCALARS: dict[str, tuple[tuple[type, ...], str]] = {
     "string": ((str,), "text"),
     "integer": ((int,), "a whole number"),
-    "count": ((int,), "a whole number"),
     "number": ((int, float), "a number"),
     "boolean": ((bool,), "true or false"),
     "int-or-string": ((int, str), "a whole number or text"),
@@ -40,7 +47,8 @@ _HOMES = {
     "Metadata": "metadata",
     "JobSpec": "a batch Job's spec",
 }
-_ONLY_IN_PODS = frozenset({"affinity", "containers", "nodeSelector", "tolerations", "volumes"})
+# Kubernetes' own kinds take the last of two such entries. An operator's schema refuses them.
+_MAY_REPEAT = frozenset({"env", "ports", "hostAliases", "imagePullSecrets"})
 _CLOSE_SPELLING = 0.8
 _MAX_RESULTS = 100
 
@@ -55,18 +63,16 @@ class FieldCheck:
         self._custom = custom
         self._record(body, OBJECT + spec, "the top level", ())
 
-    def _value(self, value: Any, wanted: str, name: str, line: int, above: tuple[Any, ...]) -> None:
+    def _value(self, value: Any, wanted: str, name: str, line: int, above: _Path) -> None:
         if value is None or wanted == "any" or len(self.results) > _MAX_RESULTS:
             return
         if wanted in _SCALARS:
             if type(value) not in _SCALARS[wanted][0]:
                 self._scalar(value, wanted, name, line)
-            elif wanted == "count" and value < 0:
-                self._invalid(line, f"{name} is {value}, which is negative", "write 0 or more")
         elif wanted == "quantity":
             self._quantity(value, name, line)
-        elif "|" in wanted and wanted[0] not in "[{":
-            self._choice(value, tuple(wanted.split("|")), name, line)
+        elif wanted[-1] == "|":
+            self._choice(value, tuple(wanted[:-1].split("|")), name, line)
         elif not isinstance(value, Seq if wanted[0] == "[" else Map):
             self._not_a_collection(value, wanted, name, line)
         elif isinstance(value, Seq):
@@ -78,37 +84,77 @@ class FieldCheck:
         else:
             self._record(value, wanted, name, above)
 
-    def _record(self, record: Map, kind: str, name: str, above: tuple[Any, ...]) -> None:
-        fields = self._types[kind]
+    def _record(self, record: Map, kind: str, name: str, above: _Path) -> None:
+        fields, required, bounds = self._types[kind]
         inside = (*above, (name, fields))
         for key, value in record.items():
-            if key in fields:
-                wanted = fields[key].removeprefix("!")
-                if wanted != "string" or type(value) is not str:
-                    self._value(value, wanted, key, record.lines[key], inside)
-            elif (OTHERS not in fields or key in _ONLY_IN_PODS) and (
-                len(self.results) <= _MAX_RESULTS
-            ):
-                self.results.append(self._stray(key, record.lines[key], inside))
-        for key in required_fields(kind):
-            if record.get(key) is None:
+            wanted = fields.get(key)
+            if wanted is None:
+                if len(self.results) <= _MAX_RESULTS:
+                    self.results.append(self._stray(key, record.lines[key], inside))
+                continue
+            if wanted != "string" or type(value) is not str:
+                self._value(value, wanted, key, record.lines[key], inside)
+            if key in bounds:
+                self._bounds(value, bounds[key], key, record.lines[key])
+        for key in required:
+            if record.get(key) is None and not _is_misspelt(key, record, fields):
                 self._invalid(record.line_of(key), f"{name} has no {key}", f"add {key}")
 
-    def _stray(self, key: str, line: int, inside: tuple[Any, ...]) -> Result:
-        name, fields = inside[-1]
+    def _bounds(self, value: Any, bounds: dict[str, Any], name: str, line: int) -> None:
+        if type(value) is int:
+            least, most = bounds.get("minimum", value), bounds.get("maximum", value)
+            if value < least:
+                self._invalid(line, f"{name} is {value}, below {least}", f"write {least} or more")
+            elif value > most:
+                self._invalid(line, f"{name} is {value}, above {most}", f"write {most} or less")
+        elif isinstance(value, str):
+            most = bounds.get("maxLength", len(value))
+            if len(value) > most and not is_unknown(value):
+                message = f"{name} has {len(value)} characters, and the limit is {most}"
+                self._invalid(line, message, f"shorten it by {len(value) - most}")
+        elif isinstance(value, Seq):
+            if len(value) < bounds.get("minItems", 0):
+                self._invalid(line, f"{name} is empty", "add an entry")
+            elif len(value) > bounds.get("maxItems", len(value)):
+                most = bounds["maxItems"]
+                self._invalid(line, f"{name} has {len(value)} entries", f"keep at most {most}")
+            if len(value) > 1 and "keys" in bounds and (self._custom or name not in _MAY_REPEAT):
+                self._repeats(value, bounds["keys"], name)
+
+    def _repeats(self, entries: Seq, keys: dict[str, Any], name: str) -> None:
+        seen, first = set(), next(iter(keys))
+        for entry in entries:
+            if not isinstance(entry, Map) or not isinstance(entry.get(first), str | int):
+                continue
+            identity = tuple(str(entry.get(key, default)) for key, default in keys.items())
+            if identity in seen and not is_unknown(identity[0]):
+                message = f"two {name} have the {first} {quoted(identity[0][:80])}"
+                self._invalid(entry.line_of(first), message, f"give each a {first} of its own")
+            seen.add(identity)
+
+    def _stray(self, key: str, line: int, inside: _Path) -> Result:
+        name, _ = inside[-1]
         if is_unknown(key):
             self.complete = False
             return Unchecked(line, f"a field's name in {name} is not filled in")
         # What follows "=" in a mistyped variable may be a secret.
         message = f"{quoted(key.partition('=')[0])} is not a field of {name}"
-        if home := self._home(key, inside):
-            return FIELD_UNKNOWN.error(line, message, f"move it to {home}")
-        if near := nearest(key, fields, _CLOSE_SPELLING):
-            return FIELD_UNKNOWN.error(line, message, f"write {quoted(near)}")
+        if repair := self._repair(key, inside):
+            return FIELD_UNKNOWN.error(line, message, repair)
         fix = "remove it: kubectl refuses a field that the cluster's release does not have"
         return FIELD_UNKNOWN.warning(line, message, fix)
 
-    def _home(self, key: str, inside: tuple[Any, ...]) -> str | None:
+    def _repair(self, key: str, inside: _Path) -> str | None:
+        home = self._home(key, inside)
+        if home in _HOMES.values() and any(name == "runtimePatches" for name, _ in inside):
+            return "set it in the runtime: a patch cannot change it"
+        if home:
+            return f"move it to {home}"
+        near = nearest(key, inside[-1][1], _CLOSE_SPELLING)
+        return near and f"write {quoted(near)}"
+
+    def _home(self, key: str, inside: _Path) -> str | None:
         name, fields = inside[-1]
         if "/" in key or key in ("cpu", "memory"):
             return "limits or requests" if "limits" in fields else None
@@ -116,10 +162,11 @@ class FieldCheck:
             if key in parent_fields:
                 return f"{parent}, further out"
         for known, home in _HOMES.items():
-            if key in self._types[known]:
+            if key in self._types[known].fields:
                 return home
         for child, wanted in fields.items():
-            if key in self._types.get(wanted.strip("![]"), ()):
+            record = self._types.get(wanted.strip("[]"))
+            if record and key in record.fields:
                 return f"{name}.{child}"
         return None
 
@@ -173,6 +220,12 @@ def one_of(what: str, value: str, choices: tuple[str, ...], line: int) -> Iterat
     if value not in choices and not is_unknown(value):
         message = f"{quoted(value)} is not {what}"
         yield FIELD_INVALID.error(line, message, choose_from(value, choices))
+
+
+def _is_misspelt(key: str, record: Map, fields: Fields) -> bool:
+    """Whether a field that is missing is there under a near name, which is reported as such."""
+    strays = (stray for stray in record if stray not in fields)
+    return any(nearest(stray, fields, _CLOSE_SPELLING) == key for stray in strays)
 
 
 def _described(value: Any) -> str:

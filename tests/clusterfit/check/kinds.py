@@ -3,6 +3,7 @@
 from functools import cache
 
 from blueprints import Existing
+from blueprints.catalog.add_ons import OPERATORS
 from clusterfit.sources.stacks import load_stack
 from tests.clusterfit.check.support import CASES
 
@@ -18,6 +19,13 @@ def blueprint(name="p5", **changes):
 def everything(**changes):
     """Four p5 nodes, with every operator."""
     return blueprint(existing=Existing(kinds=OTHER_KINDS), jobs=[], **changes).resolve()
+
+
+@cache
+def installed(**changes):
+    """As `everything`, with the stack's own operators, whose releases are known."""
+    existing = Existing(kinds=["LeaderWorkerSet"])
+    return blueprint(existing=existing, operators=tuple(OPERATORS), jobs=[], **changes)
 
 
 def container(name="pytorch", limits=WHOLE_NODE, **fields):
@@ -72,7 +80,8 @@ def stateful_set(nodes, pods):
 
 def volcano_job(nodes, pods, **spec):
     tasks = [{"name": "worker", "replicas": nodes, "template": pods}]
-    return [an_object("batch.volcano.sh/v1alpha1", "Job", {"tasks": tasks, **spec})]
+    spec = {"queue": "training", "tasks": tasks, **spec}
+    return [an_object("batch.volcano.sh/v1alpha1", "Job", spec)]
 
 
 def replicated(name, nodes, pods, **fields):
@@ -84,9 +93,15 @@ def jobset(nodes, pods):
     return [an_object("jobset.x-k8s.io/v1alpha2", "JobSet", spec)]
 
 
+def _queued():
+    return {"runPolicy": {"schedulingPolicy": {"queue": "training"}}}
+
+
 def pytorch_job(nodes, pods):
-    roles = {"Master": {"template": pods}, "Worker": {"replicas": nodes - 1, "template": pods}}
-    return [an_object("kubeflow.org/v1", "PyTorchJob", {"pytorchReplicaSpecs": roles})]
+    roles = {"Master": {"replicas": 1, "template": pods}}
+    if nodes > 1:
+        roles["Worker"] = {"replicas": nodes - 1, "template": pods}
+    return [an_object("kubeflow.org/v1", "PyTorchJob", {**_queued(), "pytorchReplicaSpecs": roles})]
 
 
 def mpi_job(nodes, pods):
@@ -94,7 +109,7 @@ def mpi_job(nodes, pods):
         "Launcher": {"template": template({})},
         "Worker": {"replicas": nodes, "template": pods},
     }
-    return [an_object("kubeflow.org/v2beta1", "MPIJob", {"mpiReplicaSpecs": roles})]
+    return [an_object("kubeflow.org/v2beta1", "MPIJob", {**_queued(), "mpiReplicaSpecs": roles})]
 
 
 def train_job(nodes, pods):
@@ -117,7 +132,8 @@ def train_job(nodes, pods):
 
 def _ray_spec(nodes, pods):
     group = {"groupName": "gpu", "replicas": nodes, "minReplicas": nodes, "template": pods}
-    return {"headGroupSpec": {"template": template({"cpu": 1})}, "workerGroupSpecs": [group]}
+    head = {"rayStartParams": {}, "template": template({"cpu": 1})}
+    return {"headGroupSpec": head, "workerGroupSpecs": [group | {"rayStartParams": {}}]}
 
 
 def ray_cluster(nodes, pods):
@@ -125,7 +141,8 @@ def ray_cluster(nodes, pods):
 
 
 def ray_job(nodes, pods):
-    return [an_object("ray.io/v1", "RayJob", {"rayClusterSpec": _ray_spec(nodes, pods)})]
+    spec = {"rayClusterSpec": _ray_spec(nodes, pods), "shutdownAfterJobFinishes": True}
+    return [an_object("ray.io/v1", "RayJob", spec)]
 
 
 def ray_service(nodes, pods):

@@ -22,12 +22,16 @@ def queue(name, **spec):
 
 
 def pod_group(**spec):
-    return an_object("scheduling.volcano.sh/v1beta1", "PodGroup", spec)
+    return an_object("scheduling.volcano.sh/v1beta1", "PodGroup", {"queue": "training", **spec})
 
 
 def queued(objects, name="training", **metadata):
     objects[-1]["metadata"] |= {"labels": {KUEUE: name}, **metadata}
     return objects
+
+
+def of_interns(*objects):
+    return [each | {"metadata": each["metadata"] | {"namespace": "interns"}} for each in objects]
 
 
 def in_gang(kind, nodes, name="train", scheduler="volcano"):
@@ -55,7 +59,9 @@ def test_a_missing_queue_is_told_with_the_choices_and_both_repairs():
     assert finding.message == (
         'queue "test" does not exist on cluster trainium, which has: training, default'
     )
-    assert finding.fix == 'set spec.queue to "training", or add Queue(name="test") to stack.py'
+    assert finding.fix == (
+        'set spec.queue to "training", or add Queue(name="test", namespace="training") to stack.py'
+    )
 
 
 def test_no_repair_declares_a_name_that_a_blueprint_refuses():
@@ -89,7 +95,7 @@ ON_VOLCANO = {
     ),
     "a cap that is just enough": ([queue("a", capability={GPU: 16}), volcano(queue="a")], []),
     "a cap above the gang's minimum": (
-        volcano(queue="interns", minAvailable=1),
+        of_interns(volcano(queue="interns", minAvailable=1)),
         ["warning queue-too-small"],
     ),
     "a minimum above the pods": (volcano(minAvailable=3), ["error gang-incomplete"]),
@@ -98,7 +104,7 @@ ON_VOLCANO = {
         ["error queue-missing"],
     ),
     "a PodGroup's capped queue": (
-        [pod_group(minMember=2, queue="interns"), *in_gang(kinds.jobset, 2)],
+        of_interns(pod_group(minMember=2, queue="interns"), *in_gang(kinds.jobset, 2)),
         ["error queue-too-small"],
     ),
     "a PodGroup larger than its job": (
@@ -166,7 +172,11 @@ def test_under_volcano(job, expected):
 
 
 def sliced(size):
-    return template(metadata={"annotations": {"kueue.x-k8s.io/podset-slice-size": size}})
+    annotations = {
+        "kueue.x-k8s.io/podset-slice-size": size,
+        "kueue.x-k8s.io/podset-slice-required-topology": "kubernetes.io/hostname",
+    }
+    return template(metadata={"annotations": annotations})
 
 
 LIMIT_RANGE = an_object(
@@ -235,7 +245,7 @@ def test_a_closed_queue_admits_nothing():
 def test_the_namespace_option_is_for_objects_that_name_none():
     job = claiming("data") | {"metadata": {"name": "a"}}
     (finding,) = check(job).findings
-    assert finding.fix == 'set metadata.namespace to "interns", or pass --namespace interns'
+    assert finding.fix == 'set metadata.namespace to "training", or pass --namespace training'
     assert check(job, namespace="training").findings == ()
 
 

@@ -108,7 +108,10 @@ def test_part_of_a_neuron_node(devices, warned):
             with_pools(pool(min_nodes=0, max_nodes=4)),
             "use fewer pods, or set max_nodes=5 for pool h100 in stack.py",
         ),
-        (blueprint(paused=True), "the cluster is paused: set paused=False in stack.py"),
+        (
+            blueprint(pools=[pool(nodes=5)], jobs=[], paused=True),
+            "the cluster is paused: set paused=False in stack.py",
+        ),
     ],
 )
 def test_the_repair_gives_the_size_that_is_needed(stack, fix):
@@ -163,7 +166,7 @@ def test_a_job_whose_pods_can_run_in_turn_only_warns():
 def test_an_annotation_makes_a_gang_of_a_deployment():
     (job,) = kinds.deployment(5, template(schedulerName="volcano"))
     job["metadata"]["annotations"] = {"scheduling.volcano.sh/group-min-member": "5"}
-    assert verdicts(check(job)) == ["error gang-too-large"]
+    assert verdicts(check(job), "gang-too-large") == ["error gang-too-large"]
 
 
 def test_pods_that_must_share_a_zone():
@@ -179,7 +182,7 @@ def test_more_slices_than_pools():
     job = case("tpu-fits")
     job["spec"]["replicatedJobs"][0]["replicas"] = 3
     (finding,) = check(job, "tpu").findings
-    assert finding.fix == "use fewer pods, or add 1 slice to pool v6e in stack.py"
+    assert finding.fix == "use fewer pods, or set slices=3 for pool v6e in stack.py"
 
 
 def test_exclusive_placement_needs_a_pool_for_each_replica():

@@ -16,7 +16,8 @@ def judged(objects, **options):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_job_that_fills_the_pool_has_no_fault(kind):
     report = check(kind(4, template()), everything())
-    assert (report.checked, report.findings, report.unchecked) == (1, (), ())
+    assert (report.checked, report.findings) == (1, ())
+    assert all("entry point is not read" in each.reason for each in report.unchecked)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -33,7 +34,7 @@ def test_a_fault_in_the_pod_is_found_at_its_line(kind):
     assert all("pool: renamed" in text.splitlines()[each.line - 1] for each in findings)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind is not kinds.train_job])
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_container_field_in_the_pod_is_misplaced(kind):
     findings = check(kind(2, template(imagePullPolicy="Always")), everything()).errors
     assert {(each.rule, each.fix) for each in findings} == {
@@ -96,7 +97,8 @@ def test_a_train_job_can_change_its_runtimes_pods(field):
     job["spec"][field] = [
         {
             "runtimePatches": {
-                "trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": [patched]}}}
+                "manager": "example.com/me",
+                "trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": [patched]}}},
             },
             "podTemplateOverrides": {**targets, "spec": spec},
             "podSpecOverrides": {**targets, **spec},

@@ -1,0 +1,172 @@
+"""Changes to the cluster that a repair may name, in the words of the cluster's own source.
+
+Each is one that the source can take. Where there is none, the answer is None.
+"""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+from blueprints.catalog import ec2, tpu
+from blueprints.catalog.job_kinds import JOB_KINDS
+from blueprints.catalog.quantities import GPU, NEURON, NEURON_CORE, TPU
+from blueprints.resolved.node_group import INSTANCE_TYPE_LABEL, NodeGroup
+from blueprints.validation.faults import quoted
+from clusterfit.check.context import Context
+from clusterfit.kubernetes.pods import Pod, Requirement, is_unknown
+from clusterfit.kubernetes.schema.forms import is_label_key, is_label_value
+
+_CLASSES = {"eks": "an EksBlueprint", "gke": "a GkeBlueprint"}
+# For each platform and accelerator, a pool that has it.
+_USUAL_POOLS = {
+    ("eks", GPU): 'an Ec2Pool with instance_type="p5.48xlarge"',
+    ("eks", NEURON): 'an Ec2Pool with instance_type="trn1.32xlarge"',
+    ("gke", GPU): 'a GcePool with machine_type="a3-highgpu-8g"',
+    ("gke", TPU): 'a TpuPool with accelerator="v6e-16"',
+}
+_TYPE_LABELS = (INSTANCE_TYPE_LABEL, "beta.kubernetes.io/instance-type")
+# Labels that a platform, a driver or an autoscaler sets. Setting one by hand would be a lie.
+_PLATFORM_LABEL = re.compile(
+    r"(.*\.)?(kubernetes\.io|k8s\.io|k8s\.aws|amazon(aws)?\.com|google\.com|gke\.io|nvidia\.com"
+    r"|karpenter\.sh|eksctl\.io|clusterfit)/.*"
+)
+
+
+def either(*repairs: str | None) -> str:
+    return ", or ".join(filter(None, repairs))
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def pool_name(pool: NodeGroup) -> str:
+    return pool.declared or pool.name
+
+
+def resume(pool: NodeGroup, context: Context) -> str:
+    if context.cluster.paused:
+        return context.repair("the cluster is paused: set paused=False in", "resume the cluster")
+    name = pool_name(pool)
+    return context.repair(f"set paused=False for pool {name} in", f"resume pool {name}")
+
+
+def grow(pool: NodeGroup, more: int, context: Context) -> str:
+    """How to give the pool so many more nodes."""
+    origin, name = context.cluster.origin, pool_name(pool)
+    if origin.size_field is None and origin.max_size_field is None:
+        if pool.slice and pool.slice.hosts > 1:
+            slices = math.ceil(more / pool.slice.hosts)
+            return f"add {plural(slices, 'node pool')} like {pool.name}"
+        return f"add {plural(more, 'node')} to pool {name}"
+    if context.from_blueprint:
+        return _grow_declared(pool, more, context)
+    if pool.slice and pool.slice.hosts > 1:
+        slices = math.ceil(more / pool.slice.hosts)
+        return f"add {plural(slices, 'node pool')} like {pool.name} to {context.stack}"
+    fields = [origin.max_size_field] if pool.autoscaled else []
+    fields = fields or [origin.size_field, origin.max_size_field]
+    named = " and ".join(dict.fromkeys(filter(None, fields)))
+    return f"set {named} to {pool.most_nodes + more} for pool {name} in {context.stack}"
+
+
+def _grow_declared(pool: NodeGroup, more: int, context: Context) -> str:
+    if pool.role == "system":
+        return f"add a pool of CPU machines to {context.stack}"
+    groups = [each for each in context.cluster.pools or () if each.declared == pool.declared]
+    size, field = sum(each.most_nodes for each in groups) + more, "nodes"
+    if pool.slice:
+        size, field = math.ceil(size / pool.slice.hosts), "slices"
+    if any(each.autoscaled for each in groups):
+        field = f"max_{field}"
+    return f"set {field}={size} for pool {pool.declared} in {context.stack}"
+
+
+def add_pool_with(resource: str, context: Context) -> str | None:
+    """How to get nodes with an accelerator that no pool has."""
+    accelerator, platform = (
+        NEURON if resource == NEURON_CORE else resource,
+        context.cluster.platform,
+    )
+    if platform in _CLASSES and (platform, accelerator) not in _USUAL_POOLS:
+        return None
+    if not context.from_blueprint:
+        return _by_hand("nodes that have it", context)
+    return _declare(
+        f"a pool such as {_USUAL_POOLS[platform or '', accelerator]}", resource, context
+    )
+
+
+def add_pool_for(
+    pod: Pod, unmet: Sequence[Requirement], nearest: NodeGroup, context: Context
+) -> str | None:
+    """How to get nodes that meet the conditions which the nearest pool does not."""
+    if not context.from_blueprint:
+        return _by_hand("such nodes", context)
+    wanted = _single_values(unmet)
+    if len(wanted) < len(unmet):
+        return None
+    if nearest.role != "system" and all(_is_own_label(*each, nearest) for each in wanted.items()):
+        labels = ", ".join(f"{quoted(key)}: {quoted(value)}" for key, value in wanted.items())
+        return f"add {{{labels}}} to the labels of pool {nearest.declared} in {context.stack}"
+    if context.cluster.platform == "eks" and wanted.keys() <= set(_TYPE_LABELS):
+        return _ec2_pool(set(wanted.values()), pod, context)
+    if context.cluster.platform == "gke" and wanted.keys() <= {
+        tpu.ACCELERATOR_LABEL,
+        tpu.TOPOLOGY_LABEL,
+    }:
+        return _tpu_pool(_single_values(pod.requirements), pod, context)
+    return None
+
+
+def _single_values(requirements: Iterable[Requirement]) -> dict[str, str]:
+    """For each condition that names values, the first."""
+    named = (each for each in requirements if each.operator == "In" and each.values)
+    return {each.key: each.values[0] for each in named if not is_unknown(each.values[0])}
+
+
+def _is_own_label(key: str, value: str, pool: NodeGroup) -> bool:
+    valid = is_label_key(key) and bool(value) and is_label_value(value)
+    return valid and key not in pool.labels and not _PLATFORM_LABEL.fullmatch(key)
+
+
+def _ec2_pool(names: set[str], pod: Pod, context: Context) -> str | None:
+    if len(names) != 1 or (name := names.pop()) not in ec2.CATALOG:
+        return None
+    asked = next((each for each in (GPU, NEURON, NEURON_CORE) if each in pod.requests), None)
+    return _declare(f"an Ec2Pool with instance_type={quoted(name)}", asked, context)
+
+
+def _tpu_pool(selected: dict[str, str], pod: Pod, context: Context) -> str | None:
+    generation = tpu.generation_labelled(selected.get(tpu.ACCELERATOR_LABEL, ""))
+    topology = selected.get(tpu.TOPOLOGY_LABEL, "")
+    for shape in tpu.shapes_of(generation, topology) if generation else ():
+        if shape.machine.chips == pod.request(TPU):
+            fields = f"machine_type={quoted(shape.machine.name)}, topology={quoted(topology)}"
+            return _declare(f"a TpuPool with {fields}", TPU, context)
+    return None
+
+
+def _declare(pool: str, accelerator: str | None, context: Context) -> str:
+    repair = f"add {pool} to {context.stack}"
+    if accelerator and not context.offers(accelerator):
+        return f"{repair}, as {_CLASSES[context.cluster.platform or '']}"
+    return repair
+
+
+def _by_hand(nodes: str, context: Context) -> str:
+    if context.cluster.origin.kind == "snapshot":
+        return f"add {nodes} (a snapshot cannot see a pool that is scaled to zero)"
+    return f"add a pool of {nodes} to {context.stack}"
+
+
+def install(kind: str, context: Context) -> str:
+    """How to get the operator for a kind, which is given as `group/Kind`."""
+    add_on = JOB_KINDS[kind].add_on if kind in JOB_KINDS else None
+    if add_on == "volcano":
+        how = 'set scheduler="volcano" in'
+    elif add_on:
+        how = f"add {quoted(add_on)} to operators in"
+    else:
+        how = f"install its operator and add {quoted(kind)} to existing.kinds in"
+    return context.repair(how, "install its operator")

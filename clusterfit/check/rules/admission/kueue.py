@@ -1,0 +1,110 @@
+"""What Kueue's webhooks refuse at 0.19 in a job that is sent to one of its queues."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from blueprints.resolved.cluster import KUEUE_LABEL
+from blueprints.validation.faults import listed, quoted
+from clusterfit.check.checks import Check
+from clusterfit.check.context import Context
+from clusterfit.check.queueing import in_kueue
+from clusterfit.findings import Finding, Result
+from clusterfit.kubernetes.pods import Text
+from clusterfit.kubernetes.readers.refusals import KUEUE_REFUSED
+from clusterfit.kubernetes.schema.forms import is_label_key
+from clusterfit.kubernetes.workload import PodSet, Workload
+
+MAX_POD_SETS = 18
+_TIME_LIMIT = "kueue.x-k8s.io/max-exec-time-seconds"
+_REQUIRED = "kueue.x-k8s.io/podset-required-topology"
+_PREFERRED = "kueue.x-k8s.io/podset-preferred-topology"
+_UNCONSTRAINED = "kueue.x-k8s.io/podset-unconstrained-topology"
+_SLICE_TOPOLOGY = "kueue.x-k8s.io/podset-slice-required-topology"
+SLICE_SIZE = "kueue.x-k8s.io/podset-slice-size"
+_GROUP = "kueue.x-k8s.io/podset-group-name"
+_BOOLEANS = ("1", "t", "true", "0", "f", "false")
+
+
+def _check(workload: Workload, context: Context) -> Iterator[Result]:
+    # With no cluster to ask, the label shows what the job is meant for.
+    meant = KUEUE_LABEL in workload.labels and context.has_scheduler("kueue") is None
+    if not (meant or (context.has_scheduler("kueue") and in_kueue(workload, context))):
+        return
+    yield from workload.kueue_refusals
+    if len(workload.pod_sets) > MAX_POD_SETS:
+        message = (
+            f"the job has {len(workload.pod_sets)} groups of pods, and Kueue takes {MAX_POD_SETS}"
+        )
+        line = workload.pod_sets[MAX_POD_SETS].count.line
+        yield KUEUE_REFUSED.error(line, message, "merge groups that are alike")
+    if limit := workload.labels.get(_TIME_LIMIT):
+        yield from _positive(_TIME_LIMIT, limit)
+    for pods in workload.pod_sets:
+        yield from _topology(pods.pod.annotations)
+        yield from _slices(pods.pod.annotations)
+    yield from _groups(workload.pod_sets)
+
+
+def _positive(key: str, value: Text) -> Iterator[Finding]:
+    if value.known and (value.number or 0) <= 0:
+        message = f"{key} is {quoted(value.value[:80])}"
+        yield KUEUE_REFUSED.error(value.line, message, "write a whole number above 0, in quotes")
+
+
+def _topology(annotations: dict[str, Text]) -> Iterator[Finding]:
+    given = [key for key in (_REQUIRED, _PREFERRED, _UNCONSTRAINED) if key in annotations]
+    if len(given) > 1:
+        message = f"these annotations exclude each other: {listed(given)}"
+        yield KUEUE_REFUSED.error(annotations[given[-1]].line, message, "keep just one")
+    for key in (_REQUIRED, _PREFERRED, _SLICE_TOPOLOGY):
+        level = annotations.get(key)
+        if level and level.known and not is_label_key(level.value):
+            message = f"{key} must be the key of a node label"
+            yield KUEUE_REFUSED.error(level.line, message, "write it like kubernetes.io/hostname")
+    switch = annotations.get(_UNCONSTRAINED)
+    if switch and switch.known and switch.value.lower() not in _BOOLEANS:
+        yield KUEUE_REFUSED.error(switch.line, f"{_UNCONSTRAINED} is a switch", 'write "true"')
+
+
+def _slices(annotations: dict[str, Text]) -> Iterator[Finding]:
+    for key, other in ((SLICE_SIZE, _SLICE_TOPOLOGY), (_SLICE_TOPOLOGY, SLICE_SIZE)):
+        if key in annotations and other not in annotations:
+            message = f"{key} needs the annotation {other}"
+            yield KUEUE_REFUSED.error(annotations[key].line, message, "add it, or remove this one")
+    if size := annotations.get(SLICE_SIZE):
+        yield from _positive(SLICE_SIZE, size)
+
+
+def _groups(pod_sets: tuple[PodSet, ...]) -> Iterator[Finding]:
+    groups: dict[str, list[PodSet]] = defaultdict(list)
+    for pods in pod_sets:
+        if (name := pods.pod.annotations.get(_GROUP)) and name.known:
+            groups[name.value].append(pods)
+    for group, members in groups.items():
+        if fault := _group_fault(group, members):
+            line = members[-1].pod.annotations[_GROUP].line
+            yield KUEUE_REFUSED.error(line, f"the group {quoted(group[:80])} {fault[0]}", fault[1])
+
+
+def _group_fault(name: str, members: list[PodSet]) -> tuple[str, str] | None:
+    asked = [
+        {
+            key: at.value
+            for key, at in pods.pod.annotations.items()
+            if key in (_REQUIRED, _PREFERRED)
+        }
+        for pods in members
+    ]
+    if name.isdigit():
+        return "has a number for a name", "use a word"
+    if any(SLICE_SIZE in pods.pod.annotations for pods in members):
+        return "cannot also be cut into slices", f"remove {SLICE_SIZE} or {_GROUP}"
+    if len(members) != 2 or all((pods.count.value or 1) > 1 for pods in members):
+        return "must join one single pod and one other set of pods", f"remove {_GROUP}"
+    if not asked[0] or asked[0] != asked[1]:
+        return "needs one topology for both its members", f"give both the same {_REQUIRED}"
+    return None
+
+
+RULES = (KUEUE_REFUSED,)
+CHECKS = (Check(_check, needs_cluster=False),)

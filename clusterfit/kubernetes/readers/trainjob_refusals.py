@@ -1,0 +1,188 @@
+"""What Kubeflow Trainer's webhooks refuse at 2.3 in a TrainJob, in its runtime or in both."""
+
+import re
+from collections.abc import Iterator
+
+from blueprints.catalog.job_kinds import TRAIN_JOB
+from blueprints.resolved.cluster import VOLCANO_ANNOTATION
+from blueprints.validation.faults import choose_from, listed, quoted
+from clusterfit.findings import Finding, Result, Rule, Unchecked
+from clusterfit.inputs.documents import Map
+from clusterfit.kubernetes.defined import IN_CLUSTER, Defined
+from clusterfit.kubernetes.pods import Text, is_unknown
+from clusterfit.kubernetes.readers.objects import Manifest
+from clusterfit.kubernetes.readers.refusals import (
+    chosen,
+    in_this_release,
+    malformed,
+    manager_refusal,
+    named,
+)
+from clusterfit.kubernetes.readers.values import count, is_set, mapping, mappings, text, word
+from clusterfit.kubernetes.schema.field_types import OLDER_FIELDS
+from clusterfit.kubernetes.schema.fields import FIELD_IGNORED, FIELD_INVALID, FieldCheck
+from clusterfit.kubernetes.schema.forms import is_domain_path
+
+RUNTIME_MISSING = Rule(
+    "runtime-missing",
+    "A TrainJob names a runtime that neither the stack nor the input has, so it is refused.",
+    "Name one of the stack's runtimes, or give the file that defines yours.",
+    "https://www.kubeflow.org/docs/components/trainer/operator-guides/runtime/",
+)
+RUNTIME_KINDS = ("ClusterTrainingRuntime", "TrainingRuntime")
+NODE = "node"
+_STEP = "trainer.kubeflow.org/trainjob-ancestor-step"
+_STEP_CONTAINERS = {
+    "trainer": NODE,
+    "dataset-initializer": "dataset-initializer",
+    "model-initializer": "model-initializer",
+}
+_FRAMEWORKS = ("torch", "mpi", "jax", "xgboost", "flux")
+_RESERVED_VARIABLES = {
+    "torch": (
+        *("PET_NNODES", "PET_NPROC_PER_NODE", "PET_NODE_RANK"),
+        *("PET_MASTER_ADDR", "PET_MASTER_PORT"),
+    ),
+    "mpi": (
+        *("OMPI_MCA_orte_default_hostfile", "OMPI_MCA_plm_rsh_args"),
+        *("OMPI_MCA_orte_keep_fqdn_hostnames", "OMPI_MCA_orte_set_default_slots"),
+    ),
+    "xgboost": ("DMLC_TRACKER_URI", "DMLC_TRACKER_PORT", "DMLC_TASK_ID", "DMLC_NUM_WORKER"),
+}
+_URI = re.compile(r"[A-Za-z][-A-Za-z0-9+.]*://.+")
+_IN_A_PATCH = "runtimePatches[].trainingRuntimeSpec.template"
+
+
+def step_of(job: Map) -> str:
+    return word(mapping(job, "template", "metadata", "labels"), _STEP)
+
+
+def _containers(job: Map, *keys: str) -> dict[str, Map]:
+    pod = mapping(job, "template", "spec", "template", "spec")
+    entries = (each for key in keys or ("containers",) for each in mappings(pod, key))
+    return {word(each, "name"): each for each in entries}
+
+
+def node_container(job: Map) -> Map:
+    return _containers(job).get(NODE, Map())
+
+
+def _jobs(runtime: Map) -> dict[str, Map]:
+    jobs = mappings(mapping(runtime, "template", "spec"), "replicatedJobs")
+    return {word(job, "name"): job for job in jobs}
+
+
+def of_job(spec: Map, annotations: dict[str, Text], known_release: bool) -> Iterator[Result]:
+    reference, trainer = mapping(spec, "runtimeRef"), mapping(spec, "trainer")
+    yield from chosen(reference, "kind", RUNTIME_KINDS)
+    yield from chosen(reference, "apiGroup", (TRAIN_JOB.group,))
+    yield from manager_refusal(spec, "trainer.kubeflow.org/trainjob-controller")
+    for patch in mappings(spec, "runtimePatches"):
+        yield from malformed(patch, "manager", is_domain_path, "write it like example.com/name")
+    for key in ("dataset", "model"):
+        source, fix = mapping(spec, "initializer", key), "write it like hf://name or s3://bucket"
+        yield from malformed(source, "storageUri", lambda uri: bool(_URI.fullmatch(uri)), fix)
+    if queue := annotations.get(VOLCANO_ANNOTATION):
+        message = "the operator reads no queue from the TrainJob's own annotations"
+        yield FIELD_IGNORED.warning(queue.line, message, f"move it to {_IN_A_PATCH}.metadata")
+    for key in (key for key in OLDER_FIELDS["TrainJobSpec"] if key in spec):
+        message, fix = f"the operator refuses spec.{key}", f"move its content to {_IN_A_PATCH}"
+        yield in_this_release(FIELD_INVALID.error(spec.line_of(key), message, fix), known_release)
+    processes = trainer.get("numProcPerNode")
+    if isinstance(processes, str) and not is_unknown(processes):
+        message = "the operator refuses text for numProcPerNode"
+        fix = "write a whole number, or remove it for one process on each device"
+        finding = FIELD_INVALID.error(trainer.line_of("numProcPerNode"), message, fix)
+        yield in_this_release(finding, known_release)
+
+
+def no_runtime(job: Manifest, kind: str, defined: Defined) -> Iterator[Result]:
+    reference, namespace = mapping(job.spec, "runtimeRef"), job.namespace.value
+    name = text(reference, "name")
+    if name is None or (kind not in RUNTIME_KINDS and not is_unknown(kind)):
+        return
+    what, names = f"{kind} {quoted(name.value[:80])}", defined.names(kind, namespace)
+    undecided = is_unknown(name.value + kind) or defined.might_define(kind, name.value)
+    if name.value in names or undecided or not defined.knows_release(TRAIN_JOB):
+        reason = f"its pods come from {what}: give that file too, to have them checked"
+        yield Unchecked(reference.line, reason)
+        return
+    fix = "give the file that defines it, and apply that first"
+    if names:
+        fix = f"{choose_from(name.value, names)}, or {fix}"
+    yield RUNTIME_MISSING.error(name.line, f"there is no {what}, only: {listed(names)}", fix)
+
+
+def of_runtime(runtime: Manifest, job_file: str, known_release: bool) -> tuple[list[Result], bool]:
+    """What is wrong with a runtime of the input, and whether all of it could be seen."""
+    if runtime.file == IN_CLUSTER:
+        return [], True
+    fields = FieldCheck(runtime.body, "TrainingRuntimeSpec", custom=True)
+    results = [*fields.results, *_runtime(runtime.spec, known_release)]
+    if runtime.file != job_file:
+        results = [each._replace(file=runtime.file) for each in results]
+    return results, fields.complete
+
+
+def _runtime(spec: Map, known_release: bool) -> Iterator[Result]:
+    policy = mapping(spec, "mlPolicy")
+    frameworks = [name for name in _FRAMEWORKS if is_set(policy, name)]
+    if len(frameworks) > 1:
+        message = f"mlPolicy takes one framework, and has: {listed(frameworks)}"
+        yield FIELD_INVALID.error(policy.line, message, "keep just one")
+    torch = mapping(policy, "torch")
+    for key in (key for key in OLDER_FIELDS["torch"] if key in torch):
+        message = f"the operator refuses mlPolicy.torch.{key}"
+        finding = FIELD_INVALID.error(torch.line_of(key), message, "remove it")
+        yield in_this_release(finding, known_release)
+    for job in _jobs(spec).values():
+        needed, replicas = _STEP_CONTAINERS.get(step_of(job)), count(job, "replicas", 1)
+        if needed and replicas.value not in (None, 0, 1):
+            message = f"the {step_of(job)} step has {replicas.value} replicas, and must have 1"
+            yield FIELD_INVALID.error(replicas.line, message, "set the size in numNodes instead")
+        names = _containers(job)
+        if needed and names and needed not in names and not any(map(is_unknown, names)):
+            message = f"the {step_of(job)} step needs a container named {quoted(needed)}"
+            line = next(iter(names.values())).line_of("name")
+            yield FIELD_INVALID.error(line, message, f"name it {quoted(needed)}")
+
+
+def of_both(spec: Map, runtime: Map) -> Iterator[Finding]:
+    jobs, policy, trainer = _jobs(runtime), mapping(runtime, "mlPolicy"), mapping(spec, "trainer")
+    reserved = [
+        name for key, names in _RESERVED_VARIABLES.items() if key in policy for name in names
+    ]
+    for entry in mappings(trainer, "env"):
+        if word(entry, "name") in reserved:
+            message = f"the operator sets {word(entry, 'name')} itself, and refuses it here"
+            yield FIELD_INVALID.error(entry.line, message, "remove it")
+    if trainer and jobs and "trainer" not in map(step_of, jobs.values()):
+        message = "no job of the runtime is marked as the trainer, so spec.trainer is not applied"
+        fix = f"add the label {_STEP}: trainer to that job's template"
+        yield FIELD_IGNORED.warning(trainer.line, message, fix)
+    for key in ("dataset", "model"):
+        if is_set(mapping(spec, "initializer"), key):
+            yield from _initializer(f"{key}-initializer", jobs, mapping(spec, "initializer", key))
+    for patch in mappings(spec, "runtimePatches"):
+        for name, job in _jobs(mapping(patch, "trainingRuntimeSpec")).items():
+            yield from named("a job of the runtime", text(job, "name"), jobs)
+            if name in jobs:
+                yield from _patched_containers(job, jobs[name])
+
+
+def _initializer(name: str, jobs: dict[str, Map], source: Map) -> Iterator[Finding]:
+    container = _containers(jobs.get(name, Map())).get(name, Map())
+    if "initializer" not in (word(each, "name") for each in mappings(container, "volumeMounts")):
+        message = f'the runtime has no job and container {name} that mounts "initializer"'
+        yield FIELD_INVALID.error(source.line, message, "remove this, or name a runtime that has")
+
+
+def _patched_containers(patch: Map, job: Map) -> Iterator[Finding]:
+    keys = ("containers", "initContainers")
+    for name, container in _containers(patch, *keys).items():
+        what = "a container of that job of the runtime"
+        yield from named(what, text(container, "name"), _containers(job, *keys))
+        if container.get("env") and name in _STEP_CONTAINERS.values():
+            message = f"a patch cannot set env in the container {quoted(name)}"
+            home = "spec.trainer" if name == NODE else "spec.initializer"
+            yield FIELD_INVALID.error(container.line_of("env"), message, f"move it to {home}")
