@@ -30,22 +30,15 @@ def example_runs(placement: Placement, images: Images) -> list[Run]:
     if isinstance(job, NeuronFsdp):
         return [Run(placement, _fsdp(placement, job, images.mirror))]
     if isinstance(job, NeuronAllReduce):
-        return [Run(placement, _native_all_reduce(placement, images.mirror))]
-    return [Run(placement, _xla_all_reduce(placement, images.mirror))]
+        return [Run(placement, _all_reduce(placement, images.mirror, "torch-neuron"))]
+    return [Run(placement, _all_reduce(placement, images.mirror, "neuron"))]
 
 
-def _xla_all_reduce(placement: Placement, mirror: str | None) -> Program:
-    # One node sends nothing over the network.
-    efa = placement.pool.efa if placement.nodes > 1 else 0
-    options = {"device": "neuron", "chips": placement.pool.chips, "efa": efa}
-    return torchrun(placement, mirror, "all_reduce.py", options)
-
-
-def _native_all_reduce(placement: Placement, mirror: str | None) -> Program:
+def _all_reduce(placement: Placement, mirror: str | None, device: str) -> Program:
     pool = placement.pool
     # One node sends nothing over the network.
     efa = pool.efa if placement.nodes > 1 else 0
-    options = {"device": "torch-neuron", "chips": pool.chips, "efa": efa}
+    options = {"device": device, "chips": pool.chips, "efa": efa}
     return torchrun(placement, mirror, "all_reduce.py", options)
 
 
