@@ -1,6 +1,5 @@
-"""What a check says, and the rules that say it."""
+"""What a check says, the rules that it says it under, and the edits that end a finding."""
 
-from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
 Severity = Literal["error", "warning"]
@@ -70,19 +69,12 @@ Result = Finding | Unchecked
 
 
 class Rule(NamedTuple):
-    """One kind of fault. Its first four fields are its entry in the rule reference.
-
-    `check` is called for each Kubernetes workload and `check_vertex` for each Vertex AI job. A
-    rule with neither is reported by another rule's check, or while the file is read. Checks leave
-    `file` empty: the caller knows it.
-    """
+    """One kind of fault, and its entry in the rule reference."""
 
     id: str
     summary: str
     repair: str
     source: str
-    check: Callable[..., Iterable[Result]] | None = None
-    check_vertex: Callable[..., Iterable[Result]] | None = None
 
     def error(self, line: int, message: str, fix: str) -> Finding:
         return Finding(self.id, "error", line, message, fix)

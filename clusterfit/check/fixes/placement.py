@@ -2,12 +2,12 @@
 
 from blueprints.catalog.quantities import CPU, EFA, HUGEPAGES, MEMORY, MIB, TPU
 from blueprints.catalog.tpu import ACCELERATOR_LABEL, NODE_POOL_LABEL, TOPOLOGY_LABEL
-from blueprints.resolved.cluster import (
+from blueprints.resolved.node_group import (
     EKS_GROUP_LABEL,
     INSTANCE_TYPE_LABEL,
     POOL_LABEL,
     SYSTEM_POOL,
-    Pool,
+    NodeGroup,
 )
 from blueprints.validation.faults import quoted
 from clusterfit.check.fixes.editor import NotFixedError
@@ -54,7 +54,7 @@ def _offers_devices(fit: Fit, pods: PodSet) -> bool:
     return all(most_room(fit.pool, name) > 0 for name in devices)
 
 
-def _name(pool: Pool) -> str:
+def _name(pool: NodeGroup) -> str:
     return pool.declared or pool.name
 
 
@@ -186,7 +186,7 @@ def _tolerate(task: Task, pods: PodSet, fit: Fit) -> None:
         task.editor.update(pods.pod.source, {"tolerations": tolerations})
 
 
-def _shrink(task: Task, pods: PodSet, pool: Pool, names: tuple[str, ...]) -> None:
+def _shrink(task: Task, pods: PodSet, pool: NodeGroup, names: tuple[str, ...]) -> None:
     for name in names:
         room, asked = pool.room(name), pods.pod.request(name) or 0
         if name == TPU:

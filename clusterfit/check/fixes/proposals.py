@@ -37,6 +37,7 @@ FIXERS: dict[str, Callable[[Task], None]] = {
     "priority-class-missing": references.priority_class_missing,
     "volume-driver-missing": references.sidecar_missing,
     "field-invalid": operators.refused_field,
+    "kueue-refused": operators.refused_field,
     "selector-unmatched": placement.place,
     "taint-not-tolerated": placement.place,
     "resource-too-large": placement.place,

@@ -4,7 +4,7 @@ from bisect import bisect_left
 
 from blueprints.catalog.quantities import TPU
 from blueprints.catalog.tpu import ACCELERATOR_LABEL, TOPOLOGY_LABEL
-from blueprints.resolved.cluster import Pool
+from blueprints.resolved.node_group import NodeGroup
 from clusterfit.check.fixes.editor import NotFixedError
 from clusterfit.check.fixes.resources import accelerator_of, set_amount
 from clusterfit.check.fixes.task import Task, only
@@ -135,7 +135,8 @@ def _lower_minimums(task: Task, pods: PodSet, new: int, removed: int) -> None:
     )
     if gang := pods.pod.gang:
         group = task.context.defined.find("PodGroup", gang.value, workload.namespace.value)
-        if group and (minimum := count(group.spec, "minMember").value):
+        is_here = group and group.file == task.manifest.file
+        if group and is_here and (minimum := count(group.spec, "minMember").value):
             bounds.append((group.spec, ("minMember",), max(minimum - removed, min(minimum, total))))
     for parent, keys, most in bounds:
         for key in keys:
@@ -172,7 +173,7 @@ def resize_devices(task: Task, pods: PodSet, name: str, devices: int) -> None:
         task.editor.mark_unsafe("the job would have fewer processes")
 
 
-def resize_to_slice(task: Task, pods: PodSet, pool: Pool) -> None:
+def resize_to_slice(task: Task, pods: PodSet, pool: NodeGroup) -> None:
     """One pod on each host of the pool's slice, which takes all the host's chips."""
     if pool.slice is None:
         return
@@ -229,7 +230,7 @@ def tpu_shape(task: Task) -> None:
                 task.editor.update(spec, {**mode, "completions": pool.slice.hosts})
 
 
-def _slice_for(task: Task, pods: PodSet, pools: list[Pool]) -> Pool:
+def _slice_for(task: Task, pods: PodSet, pools: list[NodeGroup]) -> NodeGroup:
     """The user's choice, or else the one shape that the pods have already, or the only one."""
     chosen = [pool for pool in pools if task.choices.pool in (pool.name, pool.declared)]
     shape = (pods.pod.request(TPU), pods.count.value)

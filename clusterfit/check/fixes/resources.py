@@ -2,7 +2,12 @@
 
 from blueprints.catalog.quantities import EFA, HUGEPAGES, NEURON, quantity
 from blueprints.catalog.tpu import NODE_POOL_LABEL
-from blueprints.resolved.cluster import EKS_GROUP_LABEL, INSTANCE_TYPE_LABEL, POOL_LABEL, Pool
+from blueprints.resolved.node_group import (
+    EKS_GROUP_LABEL,
+    INSTANCE_TYPE_LABEL,
+    POOL_LABEL,
+    NodeGroup,
+)
 from blueprints.validation.faults import nearest
 from clusterfit.check.fixes.editor import NotFixedError
 from clusterfit.check.fixes.task import Task
@@ -103,7 +108,7 @@ def _efa_share(task: Task, pods: PodSet, container: Container) -> int:
     return shares.pop()
 
 
-def _share(pool: Pool, accelerator: str, devices: int | None) -> int:
+def _share(pool: NodeGroup, accelerator: str, devices: int | None) -> int:
     if devices is None:
         raise NotFixedError(f"the amount of {accelerator} is not known")
     return max(pool.efa * devices // pool.allocatable[accelerator], 1)
@@ -120,7 +125,7 @@ def _set_efa(task: Task, container: Container, devices: int) -> None:
             task.editor.update(resources, {side: {EFA: devices}})
 
 
-def pool_selector(pool: Pool) -> dict[str, str]:
+def pool_selector(pool: NodeGroup) -> dict[str, str]:
     """The label that tells this pool from the others."""
     for key in (
         POOL_LABEL,

@@ -64,7 +64,7 @@ def test_every_rule_has_an_id_of_its_own_a_repair_a_source_and_a_test():
 
 def test_the_field_table_is_that_of_the_installed_schemas():
     table = ROOT / "clusterfit/kubernetes/schema/fields.json"
-    assert table.read_text() == field_table.build(shared_folder("crds"))
+    assert table.read_text() == field_table.build(shared_folder("controllers"))
 
 
 def test_the_manual_states_the_limits_that_hold():

@@ -1,4 +1,4 @@
-"""However a manifest is mangled, the answer is a report."""
+"""However a manifest is mangled, the answer is a report, and fixing leaves it no worse."""
 
 import json
 import random
@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from tests.clusterfit.check import kinds, test_admission, test_operators
+from tests.clusterfit.check.fixes.support import fix_bytes
 from tests.clusterfit.check.support import CASES, as_text, check, cluster
 
 ROUNDS = 250
@@ -63,7 +64,7 @@ def mangle_text(dice, objects, _):
     return text
 
 
-def survives(seed, mangle, samples):
+def survives(seed, mangle, samples, fix_every=5):
     dice = random.Random(seed)
     stacks = [
         *map(cluster, ("trainium", "trainium-empty", "tpu", "tpu-volcano")),
@@ -73,13 +74,18 @@ def survives(seed, mangle, samples):
         test_admission.UNKNOWN,
         test_admission.UNKNOWN._replace(pools=(), queues=(), namespaces=frozenset()),
     ]
-    for _ in range(ROUNDS):
+    for round_number in range(ROUNDS):
         text = mangle(dice, copied(dice.choice(samples)), dice.choice(samples))
-        report = check(text, dice.choice(stacks))
+        stack = dice.choice(stacks)
+        report = check(text, stack)
         for result in (*report.findings, *report.unchecked):
             assert 1 <= result.line <= len(text.splitlines()) + 1, (result, text)
         assert all(finding.message and finding.fix for finding in report.findings), text
         assert json.loads(report.as_json())["checked"] == report.checked
+        if round_number % fix_every == 0:
+            after = fix_bytes(text.encode(), stack, unsafe=True)[0].report
+            assert after.checked == report.checked, text
+            assert len(after.errors) <= len(report.errors), text
 
 
 @pytest.mark.parametrize("mangle", [mangle_values, mangle_text])

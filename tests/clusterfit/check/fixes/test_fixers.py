@@ -381,3 +381,14 @@ def test_an_interface_that_the_pods_lack():
 def test_neuron_is_told_its_interface():
     new = fixed(case("namespace-missing"), "trainium")
     assert find(new, "env")[-1] == [{"name": "CCOM_SOCKET_IFNAME", "value": "eth0"}]
+
+
+def test_a_ray_job_under_kueue():
+    (job,) = kinds.ray_job(2, kinds.template())
+    job["spec"]["shutdownAfterJobFinishes"] = False
+    for group in (*find(job, "workerGroupSpecs")[0], *find(job, "headGroupSpec")):
+        group.pop("rayStartParams", None)
+    new = fixed(job, kinds.everything(scheduler="kueue"))
+    assert new["metadata"]["labels"] == {KUEUE: "training"}
+    assert find(new, "shutdownAfterJobFinishes") == [True]
+    assert find(new, "rayStartParams") == [{}, {}]
