@@ -14,7 +14,7 @@ from blueprints.resolved.queue_topology import pools_by_node, topology_levels
 from generators.kubernetes.manifests import Manifest, manifest, tolerations
 
 API = "kueue.x-k8s.io/v1beta2"
-PROVISIONING_CHECK = "clusterfit.queued-provisioning"
+PROVISIONING_CHECK = "clusterfit-queued-provisioning"
 
 # Kueue chooses a flavor by comparing a job's selectors with these labels alone.
 _FLAVOR_LABELS = (POOL_LABEL, INSTANCE_TYPE_LABEL, ACCELERATOR_LABEL, TOPOLOGY_LABEL)

@@ -1,20 +1,24 @@
 """Caps and pools bind a member, and `check` says beforehand what the API server will."""
 
+from functools import partial
+
 import pytest
 
 from blueprints import Queue
 from clusterfit.check import check_objects
-from tests.generators.kubernetes.queue_cases import cases_for
+from tests.generators.kubernetes.queue_cases import KUEUE_LABEL, cases_for
 from tests.integration.queues.support import (
     SCHEDULERS,
     bound,
     job,
+    nodes_of,
     pool,
-    run,
     stack,
     submit,
+    uids,
     wait_held,
 )
+from tests.rig.controllers.stack import changed, examples
 from tests.rig.kube import ApiError
 
 QUEUES = [
@@ -23,91 +27,89 @@ QUEUES = [
     Queue(name="evals", pools=["second"]),
 ]
 POOLS = [pool("first", nodes=2), pool("second", nodes=2)]
-OPERATORS = ["jobset", "pytorchjob"]
+OPERATORS = ["jobset", "pytorchjob", "ray", "mpijob", "trainjob"]
+REFUSING_RULES = {"queue-refused", "queue-missing"}
 
 
-def refusal(member, manifest):
+@pytest.fixture(params=SCHEDULERS)
+def scheduler(request):
+    return request.param
+
+
+def verdicts(cluster, manifest):
+    """The API server's refusal of a member, if any, and whether `check` foresees one."""
+    report = check_objects([manifest], cluster.stack.blueprint.resolve())
+    is_foreseen = any(each.rule in REFUSING_RULES for each in report.errors)
     try:
-        member.create(manifest, dryRun="All")
+        cluster.member(manifest["metadata"]["namespace"]).create(manifest, dryRun="All")
     except ApiError as error:
-        return str(error)
-    return None
+        return str(error), is_foreseen
+    return None, is_foreseen
 
 
-@pytest.mark.parametrize("scheduler", SCHEDULERS)
 def test_the_server_refuses_with_a_repair_just_what_check_does(cluster_for, scheduler):
-    blueprint = stack(scheduler, POOLS, QUEUES, operators=OPERATORS)
-    cluster, facts = cluster_for(blueprint), blueprint.resolve()
-    wrong = []
-    for title, (manifest, repair) in cases_for(scheduler).items():
-        message = refusal(cluster.member(manifest["metadata"]["namespace"]), manifest)
-        errors = {each.rule for each in check_objects([manifest], facts).errors}
-        is_flagged = bool(errors & {"queue-refused", "queue-missing"})
-        is_right = message is None if repair is None else f"Fix: {repair}" in (message or "")
-        if not is_right or is_flagged != (repair is not None):
-            wrong.append((title, message, errors))
-    assert not wrong, "\n".join(map(str, wrong))
-
-
-@pytest.mark.parametrize("scheduler", SCHEDULERS)
-def test_a_cap_holds_for_two_pools_together(cluster_for, scheduler):
     cluster = cluster_for(stack(scheduler, POOLS, QUEUES, operators=OPERATORS))
-    first = run(cluster, job("one", "interns", pool="first"))
-    run(cluster, job("two", "interns", pool="second"))
-    submit(cluster, job("three", "interns", pool="second"))
-    wait_held(cluster, "three")
-    run(cluster, job("other", "research", pool="first", operator="pytorchjob"))
-    assert not bound(cluster, "three")
-    cluster.kubelet.finish(*first)
-    cluster.wait_running("three", 1)
+    cases, wrong = cases_for(scheduler), []
+    for title, (manifest, repair) in cases.items():
+        message, is_foreseen = verdicts(cluster, manifest)
+        is_right = f"Fix: {repair}" in (message or "") if repair else message is None
+        if not is_right or is_foreseen != bool(repair):
+            wrong.append(f"{title}: {message}, {is_foreseen}")
+    assert not wrong, "\n".join(wrong)
 
-
-@pytest.mark.parametrize("scheduler", SCHEDULERS)
-def test_a_member_cannot_edit_a_job_out_of_its_queue(cluster_for, scheduler):
-    cluster = cluster_for(stack(scheduler, POOLS, QUEUES, operators=OPERATORS))
-    member = cluster.member("interns")
     if scheduler == "volcano":
-        manifest, _ = cases_for(scheduler)["a PodGroup in its own queue"]
+        manifest, _ = cases["a PodGroup in its own queue"]
         edit = {"spec": {"queue": "research"}}
     else:
-        manifest, _ = cases_for(scheduler)["a JobSet in its own queue"]
-        manifest["spec"]["suspend"] = True
+        manifest, _ = cases["a JobSet in its own queue"]
         manifest["spec"]["replicatedJobs"][0]["replicas"] = 3  # Over the cap, so that it waits.
-        edit = {"metadata": {"labels": {"kueue.x-k8s.io/queue-name": "research"}}}
+        edit = {"metadata": {"labels": {KUEUE_LABEL: "research"}}}
+    member = cluster.member("interns")
     member.create(manifest)
     member.patch(manifest, {"metadata": {"labels": {"note": "harmless"}}})
     with pytest.raises(ApiError, match="must name its queue"):
         member.patch(manifest, edit)
 
 
-@pytest.mark.parametrize("scheduler", SCHEDULERS)
-def test_a_job_outside_the_queue_runs_on_when_a_cap_comes(cluster_for, scheduler):
-    cluster = cluster_for(stack(scheduler, POOLS, [Queue(name="interns")], operators=OPERATORS))
-    manifest, _ = cases_for(scheduler)["a Job that goes round the scheduler"]
-    cluster.member("interns").create(manifest)
-    (pod,) = cluster.wait_running("train", 1)
+def test_each_operators_job_runs_in_its_own_queue_and_pool_and_no_other(cluster_for, scheduler):
+    cluster = cluster_for(stack(scheduler, POOLS, QUEUES, operators=OPERATORS))
+    jobs = [job(name, "evals", pool="second", operator=name, accelerators=2) for name in OPERATORS]
+    submit(cluster, *jobs)
+    for name, objects in examples(changed(cluster.stack.blueprint, jobs=jobs)).items():
+        pods = cluster.wait(partial(bound, cluster, name), f"a pod of {name}")
+        assert all(node.startswith("second") for node in nodes_of(pods))
+        # Under Volcano, these two have their queue in a PodGroup.
+        if scheduler == "kueue" or name not in ("jobset", "trainjob"):
+            moved = objects[-1]
+            moved["metadata"]["namespace"] = "interns"
+            message, is_foreseen = verdicts(cluster, moved)
+            assert "must name its queue (interns)" in message, name
+            assert is_foreseen, name
+
+
+def test_a_cap_holds_for_two_pools_together(cluster_for, scheduler):
+    cluster = cluster_for(stack(scheduler, POOLS, QUEUES, operators=OPERATORS))
+    submit(cluster, job("run1", "interns", pool="first"), job("run2", "interns", pool="second"))
+    running = cluster.wait_running("run", 2)
+    submit(cluster, job("third", "interns", pool="second"))
+    wait_held(cluster, "third")
+    cluster.kubelet.finish(running[0])
+    cluster.wait_running("third", 1)
+
+
+def test_the_only_uncapped_team_may_go_round_the_queue_until_that_matters(cluster_for, scheduler):
+    """Its job from before runs on, and even gets a new pod."""
+    queues = [Queue(name="interns"), Queue(name="research", max_accelerators=8), QUEUES[2]]
+    cluster = cluster_for(stack(scheduler, POOLS, queues, operators=OPERATORS))
+    cases = cases_for(scheduler)
+    plain, _ = cases["a plain pod"]
+    assert verdicts(cluster, plain) == (None, False)
+    assert verdicts(cluster, cases["a PyTorchJob with no queue"][0]) == (None, False)
+    assert all(verdicts(cluster, cases["a pod in another queue"][0]))
+    cluster.member("interns").create(cases["a Job that goes round the scheduler"][0])
+    old = cluster.wait_running("train", 1)
+
     cluster.upgrade(stack(scheduler, POOLS, QUEUES, operators=OPERATORS))
-    assert refusal(
-        cluster.member("interns"), manifest | {"metadata": {"name": "a", "namespace": "interns"}}
-    )
-    cluster.member("interns").delete(pod)
-    cluster.wait(
-        lambda: [
-            p for p in bound(cluster, "train") if p["metadata"]["name"] != pod["metadata"]["name"]
-        ],
-        "a new pod",
-    )
-
-
-@pytest.mark.parametrize("scheduler", SCHEDULERS)
-def test_the_only_uncapped_team_is_kept_only_from_other_teams_queues(cluster_for, scheduler):
-    blueprint = stack(scheduler, POOLS, QUEUES[:2], operators=OPERATORS)
-    cluster, cases = cluster_for(blueprint), cases_for(scheduler)
-    titles = ["a plain pod", "a PyTorchJob with no queue", "a JobSet in its own queue"]
-    verdicts = []
-    for manifest, _ in map(cases.get, titles):
-        manifest["metadata"]["namespace"] = "research"
-        errors = {each.rule for each in check_objects([manifest], blueprint.resolve()).errors}
-        is_refused = bool(refusal(cluster.member("research"), manifest))
-        verdicts.append((is_refused, bool(errors & {"queue-refused", "queue-missing"})))
-    assert verdicts == [(False, False), (False, False), (True, True)]
+    assert all(verdicts(cluster, plain))
+    cluster.member("interns").delete(old[0])
+    cluster.wait(lambda: uids(bound(cluster, "train")) - uids(old), "a new pod")

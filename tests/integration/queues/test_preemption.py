@@ -59,15 +59,22 @@ def test_nothing_is_taken_beyond_a_guarantee_or_from_within_one(cluster):
     assert uids(bound(cluster, "")) == uids(pods)
 
 
-@pytest.mark.parametrize(("queue", "nodes"), [("guest", 10), ("capped", 3)])
-def test_high_preempts_low_which_runs_again_with_its_restarts_unspent(cluster, queue, nodes):
-    """One queue runs out of nodes, with jobs larger than its share, and one reaches its cap."""
-    run(cluster, job("low", queue, nodes=nodes, priority="low"))
-    high = run(cluster, job("high", queue, nodes=nodes, priority="high"))
-    wait_held(cluster, "low")
+def test_high_preempts_low_which_runs_again_with_its_restarts_unspent(cluster):
+    """One queue has jobs that are larger than its share, and the other reaches its cap."""
+    sizes = {"guest": 7, "capped": 3}
+
+    def start(priority):
+        jobs = (job(f"{priority}-{q}", q, nodes=n, priority=priority) for q, n in sizes.items())
+        submit(cluster, *jobs)
+        return cluster.wait_running(priority, 10)
+
+    start("low")
+    high = start("high")
+    for queue in sizes:
+        wait_held(cluster, f"low-{queue}")
     cluster.kubelet.finish(*high)
-    cluster.wait_running("low", nodes)
-    assert restarts_spent(cluster, "low", queue) == 0
+    cluster.wait_running("low", 10)
+    assert [restarts_spent(cluster, f"low-{queue}", queue) for queue in sizes] == [0, 0]
 
 
 def random_job(chance, index):

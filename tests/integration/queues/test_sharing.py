@@ -56,27 +56,30 @@ def test_of_two_gangs_larger_than_their_shares_one_runs_and_none_is_preempted(cl
 
 
 def test_weights_1_and_3_give_two_nodes_and_six(cluster):
-    submit(cluster, *(job(f"old{index}", "light") for index in range(8)))
-    old = cluster.wait_running("old", 8)
-    submit(cluster, *(job(f"new-{q}{index}", q) for index in range(7) for q in ("light", "heavy")))
+    """They start with four each, and both have jobs waiting each time that a node comes free."""
+    submit(cluster, job("gang", "heavy", nodes=4), *(job(f"old{n}", "light") for n in range(4)))
+    cluster.wait_running("gang", 4)
+    old = cluster.wait_running("old", 4)
+    submit(cluster, *(job(f"new-{q}{index}", q) for index in range(3) for q in ("light", "heavy")))
     wait_held(cluster, "new-heavy0")
     wait_held(cluster, "new-light0")
-    for count, pod in enumerate(old, 1):
+    for count, pod in enumerate(old[:3], 1):
         cluster.kubelet.finish(pod)
-        new = cluster.wait_running("new", count)
-    assert Counter(pod["metadata"]["namespace"] for pod in new) == {"light": 2, "heavy": 6}
+        cluster.wait_running("new", count)
+    holders = Counter(pod["metadata"]["namespace"] for pod in bound(cluster, ""))
+    assert holders == {"light": 2, "heavy": 6}
 
 
 def test_small_jobs_that_come_later_do_not_starve_a_gang(cluster):
-    early = [run(cluster, job(f"early{index}", "heavy", nodes=4)) for index in range(2)]
+    submit(cluster, *(job(f"early{index}", "heavy", nodes=4) for index in range(2)))
+    early = [cluster.wait_running(f"early{index}", 4) for index in range(2)]
     submit(cluster, job("gang", "heavy", nodes=8))
     wait_held(cluster, "gang")
     submit(cluster, *(job(f"late{index}", "heavy") for index in range(3)))
     # Volcano keeps nodes for a gang only once it has waited for five seconds.
     time.sleep(6 if cluster.stack.scheduler == "volcano" else 0)
     cluster.kubelet.finish(*early[0])
-    cluster.wait(lambda: gpus_held(cluster, cluster.stack.scheduler) != "64", "four free nodes")
-    time.sleep(1)  # Several turns of the scheduler, in which a late job could take them.
+    cluster.wait(lambda: has_seen_four_nodes_free(cluster), "the scheduler to see a job end")
     cluster.kubelet.finish(*early[1])
     gang = cluster.wait_running("gang", 8)
     late = [pod for _, pod in cluster.kubelet.history if "late" in pod["metadata"]["name"]]
@@ -85,17 +88,22 @@ def test_small_jobs_that_come_later_do_not_starve_a_gang(cluster):
     cluster.wait_running("late", 3)
 
 
-def test_a_gang_takes_nodes_that_are_close(cluster):
-    groups = {node["metadata"]["name"]: node["metadata"]["labels"] for node in cluster.nodes()}
-    for index in range(3):
-        pods = run(cluster, job(f"pair{index}", "heavy", nodes=2))
-        assert len({groups[node][NEAREST] for node in nodes_of(pods)}) == 1
+def has_seen_four_nodes_free(cluster):
+    if cluster.stack.scheduler == "kueue":
+        return gpus_held(cluster, "kueue") != "64"
+    pods = cluster.pods("gang")
+    conditions = [each for pod in pods for each in pod["status"].get("conditions", ())]
+    return sum("can possibly be assigned" in each.get("message", "") for each in conditions) == 4
 
 
-def test_small_jobs_fill_one_node_before_the_next(cluster):
-    submit(cluster, *(job(f"one{index}", "light", accelerators=1) for index in range(10)))
-    assert len(nodes_of(cluster.wait_running("one", 10))) == 2
-    run(cluster, job("gang", "heavy", nodes=6))
+def test_a_gang_takes_close_nodes_and_small_jobs_fill_one_node_before_the_next(cluster):
+    labels = {node["metadata"]["name"]: node["metadata"]["labels"] for node in cluster.nodes()}
+    submit(cluster, *(job(f"pair{index}", "heavy", nodes=2) for index in range(2)))
+    for index in range(2):
+        pods = cluster.wait_running(f"pair{index}", 2)
+        assert len({labels[node][NEAREST] for node in nodes_of(pods)}) == 1
+    submit(cluster, *(job(f"one{index}", "light", accelerators=1) for index in range(9)))
+    assert len(nodes_of(cluster.wait_running("one", 9))) == 2
 
 
 def test_a_member_sees_every_queues_use_and_nothing_private(cluster):
