@@ -197,7 +197,7 @@ def _exclusive(gang: Gang, capacity: Capacity, context: Context) -> Iterator[Res
         if domains is None or not members:
             continue
         free = sum(number for nodes, number in domains if packs(demands, nodes) is not False)
-        taken[key.value, among] += _parts(members[0])
+        taken[key.value, among] += _parts(members[0]) * (members[0].copies.value or 1)
         copies = taken[key.value, among]
         if copies > free:
             yield _too_few_domains(members[0], key, copies, free, size, context)
@@ -209,7 +209,8 @@ def _part_size(pods: PodSet) -> int:
 
 
 def _parts(pods: PodSet) -> int:
-    return (pods.copies.value or 1) * math.ceil((pods.count.value or 1) / _part_size(pods))
+    """How many values of the label one copy takes."""
+    return math.ceil((pods.count.value or 1) / _part_size(pods))
 
 
 def _too_few_domains(
@@ -228,8 +229,8 @@ def _too_few_domains(
     else:
         add = f"add {plural(copies - free, 'pool')} with room for {plural(size, 'pod')} each"
         more = context.repair(f"{add} to", add)
-    fix = either("use fewer replicas" if free else "use smaller groups", more)
-    runs_in_part = free and pods.minimum is not None
+    fix = either("use fewer replicas" if free >= _parts(pods) else "use smaller groups", more)
+    runs_in_part = free >= _parts(pods) and pods.minimum is not None
     report = GANG_TOO_LARGE.warning if runs_in_part else GANG_TOO_LARGE.error
     return report(pods.copies.line, message, fix)
 

@@ -5,16 +5,19 @@ A custom kind is accepted all the same, and its operator then fails to make the 
 
 from collections.abc import Iterator
 
-from blueprints.catalog.quantities import CPU, MEMORY, amount, quantity
+from blueprints.catalog.quantities import CPU, MEMORY, STORAGE, amount, quantity
 from blueprints.validation.faults import quoted
 from clusterfit.check.checks import Check
 from clusterfit.check.context import Context
+from clusterfit.check.repairs import plural
 from clusterfit.check.rules.containers import IMAGE_INVALID, container_faults
 from clusterfit.findings import Finding, Result, Rule
+from clusterfit.inputs.documents import Map
 from clusterfit.kubernetes.fit import is_extended
 from clusterfit.kubernetes.pods import Container, Pod, is_unknown
 from clusterfit.kubernetes.readers.ray_refusals import RAY_START_PARAMS
 from clusterfit.kubernetes.readers.refusals import chosen
+from clusterfit.kubernetes.readers.resources import MIN_MEMORY_LIMIT
 from clusterfit.kubernetes.readers.values import is_set, mapping, mappings, word
 from clusterfit.kubernetes.schema.fields import FIELD_IGNORED, FIELD_INVALID, one_of
 from clusterfit.kubernetes.workload import Workload
@@ -92,15 +95,31 @@ def _requirements(pod: Pod) -> Iterator[Finding]:
 
 
 def _resources(container: Container) -> Iterator[Finding]:
-    empty = set()
-    for side in ("limits", "requests"):
+    miswritten: dict[str, Finding] = {}
+    for side in ("requests", "limits"):
         written = mapping(container.source, "resources", side)
-        for name in (name for name, value in written.items() if value is None):
-            empty.add(name)
-            yield _empty_amount(container, side, name, written.line_of(name))
+        for name, value in written.items():
+            if value is None:
+                miswritten[name] = _empty_amount(container, side, name, written.line_of(name))
+            elif name in (MEMORY, STORAGE) and (finding := _wrong_unit(written, side, name)):
+                miswritten[name] = finding
+    yield from miswritten.values()
     for name, asked in container.requests.items():
-        if name not in empty and (fault := _resource_fault(container, name)):
+        if name not in miswritten and (fault := _resource_fault(container, name)):
             yield RESOURCE_INVALID.error(asked.line, *fault)
+
+
+def _wrong_unit(written: Map, side: str, name: str) -> Finding | None:
+    """`m` is a thousandth of a byte, and a bare number counts bytes."""
+    value = word(written, name)
+    size, number = amount(name, value), value.removesuffix("m")
+    if not (size and size < MIN_MEMORY_LIMIT and number.replace(".", "").isdigit()):
+        return None
+    message = f"{name} is {value}, which is {plural(size, 'byte')}"
+    line, fix = written.line_of(name), f"give the unit, as in {number}Mi or {number}Gi"
+    if side == "limits":
+        return RESOURCE_INVALID.error(line, f"{message}: no container runs in that", fix)
+    return RESOURCE_INVALID.warning(line, message, fix)
 
 
 def _empty_amount(container: Container, side: str, name: str, line: int) -> Finding:
@@ -140,8 +159,8 @@ def _resource_fault(container: Container, name: str) -> tuple[str, str] | None:
 RESOURCE_INVALID = Rule(
     "resource-invalid",
     "A request is above its limit, or a device or huge pages are asked for with no limit, with "
-    "another limit or in fractions. The pods are refused. An amount that is left empty is a "
-    "warning where the pod may be made without it.",
+    "another limit or in fractions. The pods are refused. It also covers an empty amount, and "
+    "memory such as `512m`, which is half a byte: these are warnings where the pod may still run.",
     "Give devices as whole numbers under `limits`, and keep each request within its limit.",
     "https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/",
 )

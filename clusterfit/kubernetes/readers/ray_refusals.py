@@ -15,6 +15,7 @@ from clusterfit.findings import Finding, Rule
 from clusterfit.inputs.documents import Map
 from clusterfit.kubernetes.pods import Pod, Text, Variable, is_unknown
 from clusterfit.kubernetes.readers.refusals import (
+    ELASTIC,
     KUEUE_REFUSED,
     gated,
     malformed,
@@ -54,7 +55,6 @@ _RAY_NAMES = {NEURON_CORE: "neuron_cores", TPU: "TPU"}
 _OVERWRITE = "ray.io/overwrite-container-cmd"
 _FAULT_TOLERANCE = "ray.io/ft-enabled"
 _AUTOSCALER_V2 = "RAY_enable_autoscaler_v2"
-_ELASTIC = "kueue.x-k8s.io/elastic-job"
 
 
 class Group(NamedTuple):
@@ -228,9 +228,9 @@ def _needs_ray(spec: Map, least: tuple[int, int], what: str, line: int) -> Itera
 
 
 def under_kueue(spec: Map, groups: list[Group], annotations: dict[str, Text]) -> Iterator[Finding]:
-    if spec.get("enableInTreeAutoscaling") is True and _ELASTIC not in annotations:
+    if spec.get("enableInTreeAutoscaling") is True and ELASTIC not in annotations:
         message = "Kueue refuses Ray's autoscaler, but in an elastic job"
-        fix = f'remove enableInTreeAutoscaling, or add the annotation {_ELASTIC}: "true"'
+        fix = f'remove enableInTreeAutoscaling, or add the annotation {ELASTIC}: "true"'
         yield KUEUE_REFUSED.error(spec.line_of("enableInTreeAutoscaling"), message, fix)
     for group in (group.source for group in groups if group.source):
         if word(group, "groupName") == "head":

@@ -16,6 +16,7 @@ KUEUE_REFUSED = Rule(
     "Change the field that the message names.",
     "https://kueue.sigs.k8s.io/docs/tasks/run/rayjobs/",
 )
+ELASTIC = "kueue.x-k8s.io/elastic-job"
 _MULTI_KUEUE = "kueue.x-k8s.io/multikueue"
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from blueprints.catalog.quantities import CPU, MEMORY, STORAGE, amount
+from blueprints.catalog.quantities import CPU, MEMORY, MIB, STORAGE, amount
 from clusterfit.inputs.documents import Map
 from clusterfit.kubernetes.defined import Defined
 from clusterfit.kubernetes.pods import Amount, Container, Pod, Text
@@ -10,6 +10,8 @@ from clusterfit.kubernetes.readers.values import mapping, mappings, word
 
 Amounts = dict[str, Amount]
 
+MIN_MEMORY_LIMIT = 6 * MIB
+"""No container starts with less."""
 GCS_FUSE_ANNOTATION = "gke-gcsfuse/volumes"
 _GCS_FUSE_REQUESTS = {CPU: "250m", MEMORY: "256Mi", STORAGE: "5Gi"}
 

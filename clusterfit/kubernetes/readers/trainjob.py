@@ -48,7 +48,7 @@ def read_train_job(source: Manifest, defined: Defined) -> Workload:
 def _merged(job: Workload, runtime: Map, source: Manifest, defined: Defined) -> Workload:
     policy, trainer = mapping(runtime, "mlPolicy"), mapping(source.spec, "trainer")
     template = mapping(runtime, "template")
-    mismatches = tuple(refusals.of_both(source.spec, runtime))
+    mismatches = tuple(refusals.of_both(source.spec, runtime, defined.knows_release(TRAIN_JOB)))
     _apply_patches(template, source.spec)
     nodes = _apply_trainer(mappings(mapping(template, "spec"), "replicatedJobs"), policy, trainer)
     jobset = read_jobset(source._replace(body=template), defined)

@@ -18,7 +18,7 @@ from clusterfit.kubernetes.readers.refusals import (
     manager_refusal,
     named,
 )
-from clusterfit.kubernetes.readers.values import count, is_set, mapping, mappings, text, word
+from clusterfit.kubernetes.readers.values import count, is_set, mapping, mappings, text, texts, word
 from clusterfit.kubernetes.schema.field_types import OLDER_FIELDS
 from clusterfit.kubernetes.schema.fields import FIELD_IGNORED, FIELD_INVALID, FieldCheck
 from clusterfit.kubernetes.schema.forms import is_domain_path
@@ -50,6 +50,8 @@ _RESERVED_VARIABLES = {
     "xgboost": ("DMLC_TRACKER_URI", "DMLC_TRACKER_PORT", "DMLC_TASK_ID", "DMLC_NUM_WORKER"),
 }
 _URI = re.compile(r"[A-Za-z][-A-Za-z0-9+.]*://.+")
+_CONTAINER_KEYS = ("containers", "initContainers")
+_A_CONTAINER = "a container of that job of the runtime"
 _IN_A_PATCH = "runtimePatches[].trainingRuntimeSpec.template"
 
 
@@ -147,7 +149,7 @@ def _runtime(spec: Map, known_release: bool) -> Iterator[Result]:
             yield FIELD_INVALID.error(line, message, f"name it {quoted(needed)}")
 
 
-def of_both(spec: Map, runtime: Map) -> Iterator[Finding]:
+def of_both(spec: Map, runtime: Map, known_release: bool) -> Iterator[Result]:
     jobs, policy, trainer = _jobs(runtime), mapping(runtime, "mlPolicy"), mapping(spec, "trainer")
     reserved = [
         name for key, names in _RESERVED_VARIABLES.items() if key in policy for name in names
@@ -162,7 +164,16 @@ def of_both(spec: Map, runtime: Map) -> Iterator[Finding]:
         yield FIELD_IGNORED.warning(trainer.line, message, fix)
     for key in ("dataset", "model"):
         if is_set(mapping(spec, "initializer"), key):
-            yield from _initializer(f"{key}-initializer", jobs, mapping(spec, "initializer", key))
+            line = mapping(spec, "initializer", key).line
+            yield from _initializer(f"{key}-initializer", jobs, line, known_release)
+    for target in mappings(mapping(policy, "torch", "envInjection"), "targets"):
+        yield from named("a job of the runtime", text(target, "jobName"), jobs)
+        if job := jobs.get(word(target, "jobName")):
+            for container in texts(target, "containerNames"):
+                yield from named(_A_CONTAINER, container, _containers(job, *_CONTAINER_KEYS))
+    if [each.value for each in texts(trainer, "command")] == ["tune", "run"]:
+        reason = "the operator's rules for TorchTune's models and arguments are not worked out"
+        yield Unchecked(trainer.line_of("command"), reason)
     for patch in mappings(spec, "runtimePatches"):
         for name, job in _jobs(mapping(patch, "trainingRuntimeSpec")).items():
             yield from named("a job of the runtime", text(job, "name"), jobs)
@@ -170,18 +181,22 @@ def of_both(spec: Map, runtime: Map) -> Iterator[Finding]:
                 yield from _patched_containers(job, jobs[name])
 
 
-def _initializer(name: str, jobs: dict[str, Map], source: Map) -> Iterator[Finding]:
-    container = _containers(jobs.get(name, Map())).get(name, Map())
-    if "initializer" not in (word(each, "name") for each in mappings(container, "volumeMounts")):
-        message = f'the runtime has no job and container {name} that mounts "initializer"'
-        yield FIELD_INVALID.error(source.line, message, "remove this, or name a runtime that has")
+def _initializer(
+    name: str, jobs: dict[str, Map], line: int, known_release: bool
+) -> Iterator[Result]:
+    container = _containers(jobs.get(name, Map())).get(name)
+    if container is None:
+        message = f"the runtime has no job and container named {name}"
+        yield FIELD_INVALID.error(line, message, "remove this, or name a runtime that has them")
+    elif "initializer" not in (word(each, "name") for each in mappings(container, "volumeMounts")):
+        message = f'the operator refuses a {name} that does not mount the volume "initializer"'
+        finding = FIELD_INVALID.error(line, message, "add that mount to the runtime's container")
+        yield in_this_release(finding, known_release)
 
 
 def _patched_containers(patch: Map, job: Map) -> Iterator[Finding]:
-    keys = ("containers", "initContainers")
-    for name, container in _containers(patch, *keys).items():
-        what = "a container of that job of the runtime"
-        yield from named(what, text(container, "name"), _containers(job, *keys))
+    for name, container in _containers(patch, *_CONTAINER_KEYS).items():
+        yield from named(_A_CONTAINER, text(container, "name"), _containers(job, *_CONTAINER_KEYS))
         if container.get("env") and name in _STEP_CONTAINERS.values():
             message = f"a patch cannot set env in the container {quoted(name)}"
             home = "spec.trainer" if name == NODE else "spec.initializer"

@@ -1,5 +1,6 @@
 """Volcano's Job, with the names and variables that its plugins provide."""
 
+from blueprints.resolved.cluster import GROUP_ANNOTATION, VOLCANO_ANNOTATION
 from clusterfit.inputs.documents import Map
 from clusterfit.kubernetes.defined import Defined
 from clusterfit.kubernetes.pods import Count, Mount, Pod, Text, Volume
@@ -16,7 +17,7 @@ from clusterfit.kubernetes.readers.values import (
     word,
 )
 from clusterfit.kubernetes.readers.volcano_plugins import SERVICE_PLUGINS, plugin_flags
-from clusterfit.kubernetes.readers.volcano_refusals import refusals
+from clusterfit.kubernetes.readers.volcano_refusals import ignored_annotations, refusals
 from clusterfit.kubernetes.workload import DerivedName, PodSet, Workload, total_pods
 
 _LONGEST_HOST_LIST = 64
@@ -31,13 +32,16 @@ def read_volcano_job(source: Manifest, defined: Defined) -> Workload:
         _task(task, f"default{position}", source, defined, published=published)
         for position, task in enumerate(mappings(spec, "tasks"))
     ]
-    injected = _injected(plugins, tasks)
+    job, injected = source.workload(), _injected(plugins, tasks)
+    ignored = list(ignored_annotations(job.annotations, tasks, word(spec, "queue", "default")))
+    tasks = [task._replace(pod=_without_gang(task.pod)) for task in tasks]
     names = [
         DerivedName("pod name", f"{name}-{task.name}-{last_index(task.count)}") for task in tasks
     ]
     if published:
         names.append(DerivedName("Service name", name, starts_with_letter=True))
-    return source.workload()._replace(
+    return job._replace(
+        annotations=_without(job.annotations, VOLCANO_ANNOTATION),
         pod_sets=tuple(task._replace(injected=injected) for task in tasks),
         cooperative=True,
         launcher=next((each for each in ("mpi", "ray") if each in plugins), None),
@@ -48,8 +52,19 @@ def read_volcano_job(source: Manifest, defined: Defined) -> Workload:
         minimum_field="spec.minAvailable",
         priority_class=text(spec, "priorityClassName"),
         derived_names=tuple(names),
-        notes=tuple(refusals(spec, tasks)),
+        notes=(*refusals(spec, tasks), *ignored),
     )
+
+
+def _without(annotations: dict[str, Text], *keys: str) -> dict[str, Text]:
+    return {key: value for key, value in annotations.items() if key not in keys}
+
+
+def _without_gang(pod: Pod) -> Pod:
+    """Volcano puts a Job's pods in a PodGroup of its own making, whatever they name."""
+    if not pod.annotations:
+        return pod
+    return pod._replace(annotations=_without(pod.annotations, GROUP_ANNOTATION, VOLCANO_ANNOTATION))
 
 
 def read_pod_group(source: Manifest, _: Defined) -> Workload:

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
 from blueprints.catalog.quantities import CPU
+from blueprints.resolved.cluster import VOLCANO_ANNOTATION
 from blueprints.validation.faults import quoted
 from clusterfit.findings import Finding
 from clusterfit.inputs.documents import Map
-from clusterfit.kubernetes.pods import is_unknown
+from clusterfit.kubernetes.pods import Text, is_unknown
 from clusterfit.kubernetes.readers.refusals import (
     both,
     malformed,
@@ -18,7 +19,7 @@ from clusterfit.kubernetes.readers.refusals import (
 )
 from clusterfit.kubernetes.readers.values import count, mapping, mappings, text, texts, word
 from clusterfit.kubernetes.readers.volcano_plugins import plugin_mounts, plugin_refusals
-from clusterfit.kubernetes.schema.fields import FIELD_INVALID, one_of
+from clusterfit.kubernetes.schema.fields import FIELD_IGNORED, FIELD_INVALID, one_of
 from clusterfit.kubernetes.schema.forms import is_subdomain
 from clusterfit.kubernetes.workload import PodSet
 
@@ -46,6 +47,19 @@ def refusals(spec: Map, tasks: list[PodSet]) -> Iterator[Finding]:
     for task, source in zip(tasks, sources, strict=True):
         yield from _task(task, source)
         yield from taken_paths(task.pod.main_containers, added)
+
+
+def ignored_annotations(own: dict[str, Text], tasks: list[PodSet], queue: str) -> Iterator[Finding]:
+    for gang in filter(None, (task.pod.gang for task in tasks)):
+        message = "Volcano makes a PodGroup of its own for a Job, and ignores the one named here"
+        fix = "remove the annotation, and set minAvailable and queue in the Job's spec"
+        yield FIELD_IGNORED.warning(gang.line, message, fix)
+    for annotations in (own, *(task.pod.annotations for task in tasks)):
+        named_queue = annotations.get(VOLCANO_ANNOTATION)
+        if named_queue and named_queue.value != queue:
+            message = f"a Volcano Job goes to its spec.queue, {quoted(queue)}, and not to this one"
+            fix = f"set spec.queue to {quoted(named_queue.value)}, and remove the annotation"
+            yield FIELD_IGNORED.warning(named_queue.line, message, fix)
 
 
 def _task(task: PodSet, source: Map) -> Iterator[Finding]:

@@ -310,6 +310,13 @@ CASES = [
         ({f"mpiReplicaSpecs.Worker.{MOUNT}": "/etc/mpi"}, None),
         ({f"mpiReplicaSpecs.Launcher.{MOUNT}": "/etc/mpi"},),
         ({"cleanPodPolicy": "Running"},),
+        (
+            {
+                "launcherCreationPolicy": "WaitForWorkersReady",
+                "runPolicy.schedulingPolicy.minAvailable": 1,
+            },
+            None,
+        ),
     ),
     Case("mpi", {"apiVersion": "kubeflow.org/v1"}, "kind-not-installed"),
     *_under(
@@ -386,6 +393,7 @@ CASES = [
         "runtime.spec",
         "train",
         ({"mlPolicy.jax": {}},),
+        ({"mlPolicy.torch.envInjection.targets": [{"jobName": "node", "containerNames": ["a"]}]},),
         ({"mlPolicy.torch.numProcPerNode": "auto"},),
         ({"template.spec.replicatedJobs.0.replicas": 2},),
         ({f"template.spec.replicatedJobs.0.template.spec.template.spec.{MAIN}.name": "main"},),
@@ -429,6 +437,7 @@ UNDER_KUEUE = [
     _annotated(group_name="pair"),
     _queued("job", {("metadata", "labels", "kueue.x-k8s.io/max-exec-time-seconds"): "2h"}),
     _queued("job", {"metadata.annotations": {"kueue.x-k8s.io/job-min-parallelism": "1"}}),
+    _queued("jobset", {"metadata.annotations": {"kueue.x-k8s.io/elastic-job": "true"}}),
     _queued("ray", {"spec.enableInTreeAutoscaling": True}),
     _queued("ray", {f"spec.{WORKERS}.groupName": "head"}),
     _queued("ray", {"spec.workerGroupSpecs": MANY}),

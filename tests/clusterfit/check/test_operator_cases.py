@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 
 from blueprints import Queue
-from tests.clusterfit.check import kinds
+from tests.clusterfit.check import kinds, test_mangled
 from tests.clusterfit.check.operator_cases import (
     CASES,
     DEADLOCKS,
@@ -14,6 +14,7 @@ from tests.clusterfit.check.operator_cases import (
     WORKERS,
     Case,
 )
+from tests.clusterfit.check.policy_cases import POLICIES
 from tests.clusterfit.check.support import check, verdicts
 
 
@@ -59,6 +60,16 @@ def test_what_an_older_release_takes_is_unchecked_where_the_release_is_not_known
         ("volcano", {"spec.plugins.pytorch": []}, "give the plugin --master=a"),
         ("volcano", {"spec.plugins.pytorch": ["--master a"]}, "write --master=VALUE"),
         ("volcano", {"spec.plugins.mpi": ["--master=a"]}, "give the plugin --worker=b"),
+        (
+            "volcano",
+            {"spec.tasks.0.template.metadata.annotations": {"scheduling.k8s.io/group-name": "a"}},
+            "remove the annotation",
+        ),
+        (
+            "volcano",
+            {"metadata.annotations": {"scheduling.volcano.sh/queue-name": "other"}},
+            'set spec.queue to "other"',
+        ),
         (
             "train",
             {"metadata.annotations": {"scheduling.volcano.sh/queue-name": "training"}},
@@ -115,3 +126,41 @@ def test_image_references(image, valid):
 def test_a_limit_that_is_left_empty_is_not_passed():
     job = Case("pod", {"spec.containers.0.resources.limits": {"nvidia.com/gpu": None}}).objects()
     assert verdicts(check(job, stack())) == ["warning resource-invalid"]
+
+
+@pytest.mark.parametrize(
+    ("resources", "expected"),
+    [
+        ({"limits": {"memory": "512m"}}, ["error resource-invalid"]),
+        ({"requests": {"memory": "1Gi"}, "limits": {"memory": 64}}, ["error resource-invalid"]),
+        ({"requests": {"memory": "512m"}}, ["warning resource-invalid"]),
+        ({"limits": {"memory": 2**30}, "requests": {"memory": "1Mi"}}, []),
+    ],
+)
+def test_memory_with_no_unit_or_the_wrong_one(resources, expected):
+    job = Case("pod", {"spec.containers.0.resources": resources}).objects()
+    assert verdicts(check(job, stack()), "resource-invalid") == expected
+
+
+@pytest.mark.parametrize(("size", "expected"), [(5, []), (7, ["error gang-too-large"])])
+def test_each_subgroup_needs_a_node_pool_of_its_own(size, expected):
+    apart = {
+        "leaderworkerset.sigs.k8s.io/subgroup-exclusive-topology": "cloud.google.com/gke-nodepool"
+    }
+    selector = {"cloud.google.com/gke-tpu-topology": "4x4"}
+    edits = {
+        "metadata.annotations": apart,
+        "spec.leaderWorkerTemplate.size": size,
+        "spec.leaderWorkerTemplate.subGroupPolicy.subGroupSize": 2,
+        "spec.leaderWorkerTemplate.workerTemplate.spec.nodeSelector": selector,
+    }
+    assert verdicts(check(Case("lws", edits).objects(), "tpu"), "gang-too-large") == expected
+
+
+def samples():
+    policed = ([policy, *case.objects()] for policy, cases in POLICIES for case in cases)
+    return [*(case.objects() for case in (*CASES, *UNDER_KUEUE)), *policed]
+
+
+def test_no_traceback_however_they_are_mangled():
+    test_mangled.survives(0, test_mangled.mangle_values, samples())

@@ -8,9 +8,9 @@ from blueprints.validation.faults import listed, quoted
 from clusterfit.check.checks import Check
 from clusterfit.check.context import Context
 from clusterfit.check.queueing import in_kueue
-from clusterfit.findings import Finding, Result
+from clusterfit.findings import Finding, Result, Unchecked
 from clusterfit.kubernetes.pods import Text
-from clusterfit.kubernetes.readers.refusals import KUEUE_REFUSED
+from clusterfit.kubernetes.readers.refusals import ELASTIC, KUEUE_REFUSED
 from clusterfit.kubernetes.schema.forms import is_label_key
 from clusterfit.kubernetes.workload import PodSet, Workload
 
@@ -22,6 +22,8 @@ _UNCONSTRAINED = "kueue.x-k8s.io/podset-unconstrained-topology"
 _SLICE_TOPOLOGY = "kueue.x-k8s.io/podset-slice-required-topology"
 SLICE_SIZE = "kueue.x-k8s.io/podset-slice-size"
 _GROUP = "kueue.x-k8s.io/podset-group-name"
+_LAYERS = "kueue.x-k8s.io/podset-slice-required-topology-constraints"
+_ELASTIC_KINDS = ("Job", "RayCluster", "RayJob", "RayService")
 _BOOLEANS = ("1", "t", "true", "0", "f", "false")
 
 
@@ -37,6 +39,10 @@ def _check(workload: Workload, context: Context) -> Iterator[Result]:
         )
         line = workload.pod_sets[MAX_POD_SETS].count.line
         yield KUEUE_REFUSED.error(line, message, "merge groups that are alike")
+    elastic = workload.annotations.get(ELASTIC)
+    if elastic and elastic.value == "true" and workload.kind not in _ELASTIC_KINDS:
+        message = f"Kueue cannot resize a {workload.kind}, only: {listed(_ELASTIC_KINDS)}"
+        yield KUEUE_REFUSED.error(elastic.line, message, "remove the annotation")
     if limit := workload.labels.get(_TIME_LIMIT):
         yield from _positive(_TIME_LIMIT, limit)
     for pods in workload.pod_sets:
@@ -66,7 +72,9 @@ def _topology(annotations: dict[str, Text]) -> Iterator[Finding]:
         yield KUEUE_REFUSED.error(switch.line, f"{_UNCONSTRAINED} is a switch", 'write "true"')
 
 
-def _slices(annotations: dict[str, Text]) -> Iterator[Finding]:
+def _slices(annotations: dict[str, Text]) -> Iterator[Result]:
+    if layers := annotations.get(_LAYERS):
+        yield Unchecked(layers.line, "slices in several layers are not worked out")
     for key, other in ((SLICE_SIZE, _SLICE_TOPOLOGY), (_SLICE_TOPOLOGY, SLICE_SIZE)):
         if key in annotations and other not in annotations:
             message = f"{key} needs the annotation {other}"
