@@ -29,6 +29,7 @@ _NAMESPACED = {
     "LimitRange": "",
     "ResourceQuota": "",
     "PersistentVolumeClaim": "",
+    "Secret": "",
     "Service": "",
     "ServiceAccount": "",
     "PodGroup": VOLCANO_GROUP,

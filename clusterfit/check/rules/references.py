@@ -11,7 +11,6 @@ from clusterfit.check.checks import Check
 from clusterfit.check.context import Context
 from clusterfit.check.namespaces import CLAIM, Reference
 from clusterfit.check.repairs import either, install
-from clusterfit.check.rules import admission
 from clusterfit.check.rules.names import is_declarable
 from clusterfit.findings import Finding, Result, Rule, Unchecked
 from clusterfit.kubernetes.pods import Text, Volume
@@ -303,9 +302,5 @@ RULES = (
     PRIORITY_CLASS_MISSING,
     VOLUME_DRIVER_MISSING,
     RUNTIME_MISSING,
-    *admission.RULES,
 )
-CHECKS = (
-    *map(Check, (_kind, _namespace, _scheduler, _references, _priority_class, _drivers)),
-    *admission.CHECKS,
-)
+CHECKS = tuple(map(Check, (_kind, _namespace, _scheduler, _references, _priority_class, _drivers)))

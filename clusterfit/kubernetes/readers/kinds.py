@@ -51,7 +51,7 @@ KINDS = {
 # These run no pods, so there is nothing in them to leave unchecked.
 INERT_KINDS = frozenset(
     {
-        *("Secret", "PersistentVolume", "StorageClass", "ResourceFlavor"),
+        *("PersistentVolume", "StorageClass", "ResourceFlavor"),
         *("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"),
         *("Ingress", "NetworkPolicy", "PodDisruptionBudget", "Endpoints", "EndpointSlice"),
     }

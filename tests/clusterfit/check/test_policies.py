@@ -52,3 +52,23 @@ def test_a_request_above_a_default_limit_names_the_limit_range():
     (finding,) = check([limit_range(default={"cpu": 1}), job]).findings
     assert "LimitRange" in finding.message
     assert verdicts(check([limit_range(min={"cpu": 3}), job])) == ["error limit-range"]
+
+
+@pytest.mark.parametrize(
+    ("data", "optional", "expected", "unchecked"),
+    [
+        (None, False, [], 1),
+        (None, True, [], 0),
+        ({}, False, [], 0),
+        ({"token": "s3cret"}, False, [], 0),
+        ({"TOKEN": "s3cret"}, False, ["error config-key-missing"], 0),
+    ],
+)
+def test_a_secret_that_a_pod_needs(data, optional, expected, unchecked):
+    source = {"secretKeyRef": {"name": "hub", "key": "token", "optional": optional}}
+    job = kinds.pod()
+    job["spec"]["containers"][0]["env"] = [{"name": "TOKEN", "valueFrom": source}]
+    secret = kinds.an_object("v1", "Secret", name="hub") | {"stringData": data}
+    report = check([job] if data is None else [secret, job])
+    assert (verdicts(report), len(report.unchecked)) == (expected, unchecked)
+    assert "s3cret" not in str(report)

@@ -1,7 +1,13 @@
-"""What a namespace's own policies, and Kueue, refuse in a job that is well formed."""
+"""What a well-formed job needs of its namespace, and what Kueue refuses in it."""
 
-from clusterfit.check.rules.admission import kueue, limit_ranges, pod_security, quotas
+from clusterfit.check.rules.admission import (
+    config_sources,
+    kueue,
+    limit_ranges,
+    pod_security,
+    quotas,
+)
 
-_MODULES = (quotas, limit_ranges, pod_security, kueue)
+_MODULES = (config_sources, quotas, limit_ranges, pod_security, kueue)
 RULES = tuple(rule for module in _MODULES for rule in module.RULES)
 CHECKS = tuple(check for module in _MODULES for check in module.CHECKS)

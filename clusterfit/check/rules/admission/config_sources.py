@@ -1,0 +1,70 @@
+"""Whether the ConfigMaps and Secrets that a pod cannot start without are there, with their keys."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from blueprints.validation.faults import choose_from, quoted
+from clusterfit.check.checks import Check
+from clusterfit.check.context import Context
+from clusterfit.findings import Result, Rule, Unchecked
+from clusterfit.inputs.documents import Map
+from clusterfit.kubernetes.pods import Pod, Text, is_unknown
+from clusterfit.kubernetes.readers.values import is_off, mapping, mappings, text
+from clusterfit.kubernetes.workload import Workload
+
+# For each field that names such an object, its kind.
+_KINDS = {
+    **dict.fromkeys(("configMap", "configMapRef", "configMapKeyRef"), "ConfigMap"),
+    **dict.fromkeys(("secret", "secretRef", "secretKeyRef"), "Secret"),
+}
+
+
+class _Use(NamedTuple):
+    kind: str
+    name: Text
+    keys: list[Text]
+
+
+def _uses(pod: Pod) -> Iterator[_Use]:
+    holders: list[Map] = mappings(pod.source, "volumes")
+    for container in pod.containers:
+        holders += mappings(container.source, "envFrom")
+        for entry in mappings(container.source, "env"):
+            if "valueFrom" in entry:
+                holders.append(mapping(entry, "valueFrom"))
+    for holder in holders:
+        for field in (field for field in holder if field in _KINDS):
+            source = mapping(holder, field)
+            name = text(source, "name") or text(source, "secretName")
+            keys = (text(each, "key") for each in (source, *mappings(source, "items")))
+            if name and is_off(source, "optional"):
+                yield _Use(_KINDS[field], name, list(filter(None, keys)))
+
+
+def _check(workload: Workload, context: Context) -> Iterator[Result]:
+    for pods in workload.pod_sets:
+        for kind, name, keys in _uses(pods.pod):
+            what = f"{kind} {quoted(name.value)}"
+            found = context.defined.find(kind, name.value, workload.namespace.value)
+            if found is None:
+                yield Unchecked(name.line, f"whether the {what} exists is not known: give its file")
+                continue
+            fields = ("data", "stringData", "binaryData")
+            known = [key for field in fields for key in mapping(found.body, field)]
+            # One with no data only stands for an object that is filled elsewhere.
+            if not known or any(map(is_unknown, known)):
+                continue
+            for key in (key for key in keys if key.known and key.value not in known):
+                message = f"{what} has no key {quoted(key.value[:80])}"
+                yield CONFIG_KEY_MISSING.error(key.line, message, choose_from(key.value, known))
+
+
+CONFIG_KEY_MISSING = Rule(
+    "config-key-missing",
+    "A pod needs a key that its ConfigMap or Secret does not have. It takes its node and never "
+    "starts. One that is not in the input is unchecked; a manifest with only its name will do.",
+    "Name a key that is there, or add it.",
+    "https://kubernetes.io/docs/tasks/configure-pod-container/configure-pod-configmap/#restrictions",
+)
+RULES = (CONFIG_KEY_MISSING,)
+CHECKS = (Check(_check),)
