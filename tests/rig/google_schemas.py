@@ -11,6 +11,8 @@ _API_OF = {
     "registry": "artifactregistry",
     "billing": "cloudbilling",
 }
+# The provider sends this setting of its own with every NAT, and Compute Engine ignores it.
+_IGNORED = {"initialNatIps"}
 _TYPES = {
     "object": dict,
     "array": list,
@@ -67,5 +69,5 @@ def _faults(value, schema, api, place):
         for key, item in value.items():
             if inner := schema.get("properties", {}).get(key, schema.get("additionalProperties")):
                 yield from _faults(item, inner, api, f"{place}.{key}")
-            else:
+            elif key not in _IGNORED:
                 yield f"{place} has no field {key}"

@@ -15,13 +15,19 @@ from google_auth_httplib2 import AuthorizedHttp
 from googleapiclient import discovery
 from googleapiclient.errors import HttpError
 
+from blueprints.gke.capacity import reservation_path
 from clusterfit.preflight.checks import CannotAsk, Unanswered
 
 Record = dict[str, Any]
 
 _RETRIES = 4
 _SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
-_VERSIONS = {"compute": "v1", "serviceusage": "v1beta1", "storage": "v1"}
+_VERSIONS = {
+    "cloudresourcemanager": "v1",
+    "compute": "v1",
+    "serviceusage": "v1beta1",
+    "storage": "v1",
+}
 _SIGN_IN = "run `gcloud auth application-default login`"
 # The names that Terraform's provider reads, in its order, so that both act as the same caller.
 _PROJECT_VARIABLES = ("GOOGLE_PROJECT", "GOOGLE_CLOUD_PROJECT", "GCLOUD_PROJECT")
@@ -74,6 +80,12 @@ class Project:
         return [instance for zone in zones for instance in zone.get("instances", [])]
 
     @cached_property
+    def disks(self) -> list[Record]:
+        pages = self.pages("compute.disks.aggregatedList", "compute.disks.list", project=self.id)
+        places = (place for page in pages for place in page.get("items", {}).values())
+        return [disk for place in places for disk in place.get("disks", [])]
+
+    @cached_property
     def quota_metrics(self) -> dict[str, Record]:
         """Compute Engine's, by name."""
         pages = self.pages(
@@ -81,6 +93,8 @@ class Project:
             "serviceusage.quotas.get",
             parent=f"projects/{self.id}/services/compute.googleapis.com",
             pageSize=200,
+            # The basic view may leave out a region that has only its default limit.
+            view="FULL",
         )
         return {one["metric"]: one for page in pages for one in page.get("metrics", [])}
 
@@ -88,8 +102,12 @@ class Project:
         if self._unreachable:
             raise Unanswered(f"{method} was not tried: {self._unreachable}", permission)
         try:
-            return dict(request.execute(num_retries=_RETRIES))
+            page = request.execute(num_retries=_RETRIES)
+        except UnicodeDecodeError:
+            page = None
         except HttpError as error:
+            if not error.content.lstrip().startswith(b"{"):
+                raise _not_from_google(method, permission, error.status_code) from None
             if error.status_code == 401:
                 raise CannotAsk(f"Google refuses the credentials; {_SIGN_IN}") from None
             reason = f"{method} answered {error.status_code}: {error.reason}"
@@ -99,6 +117,9 @@ class Project:
         except (GoogleAuthError, httplib2.HttpLib2Error, HTTPException, OSError) as error:
             self._unreachable = f"Google cannot be reached ({error})"
             raise Unanswered(f"{method} failed: {self._unreachable}", permission) from None
+        if not isinstance(page, dict):
+            raise _not_from_google(method, permission, 200)
+        return page
 
     def _service(self, name: str) -> Any:
         if name not in self._services:
@@ -106,6 +127,11 @@ class Project:
                 name, _VERSIONS[name], http=self._http, static_discovery=True, cache_discovery=False
             )
         return self._services[name]
+
+
+def _not_from_google(method: str, permission: str, status: int) -> Unanswered:
+    reason = f"{method} answered {status} with a page that is not the API's, as a proxy would"
+    return Unanswered(reason, permission)
 
 
 def _setting(*names: str) -> str:
@@ -131,6 +157,13 @@ def last_part(url: str) -> str:
     return url.rpartition("/")[2]
 
 
+def reservation_of(instance: Record) -> str | None:
+    path = reservation_path(
+        next(iter(instance.get("reservationAffinity", {}).get("values", [])), "")
+    )
+    return path.name if path else None
+
+
 def belongs_to(instance: Record, cluster: str) -> bool:
-    """Whether it is a node of this stack already, so that deploying again does not add it."""
+    """Whether it is this stack's node or disk already, so that deploying again does not add it."""
     return bool(instance.get("labels", {}).get("goog-k8s-cluster-name") == cluster)

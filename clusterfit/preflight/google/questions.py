@@ -1,33 +1,39 @@
-"""Which checks a TPU blueprint gets, and the short ones among them."""
+"""Which checks a GKE blueprint gets, and the short ones among them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
-from blueprints.common.capacity import Reservation, Spot
+from blueprints.common.capacity import Reservation
 from blueprints.common.state import GcsState, S3State
 from blueprints.examples.fuji import image_repository
 from blueprints.gke.blueprint import GkeBlueprint
-from blueprints.gke.tpu_pools import TpuPool
+from blueprints.gke.capacity import ReservationPath, reservation_path
+from blueprints.resolved.cluster import Cluster
+from blueprints.resolved.node_group import SYSTEM_POOL, ZONE_LABEL, NodeGroup
 from blueprints.validation.faults import listed, quoted
 from clusterfit.preflight.checks import Answer, Check, Need, state_on_another_cloud
-from clusterfit.preflight.google import capacity
+from clusterfit.preflight.google import deployer, quotas, reservations
 from clusterfit.preflight.google.project import Project, last_part
 
 _APIS = ("cloudresourcemanager", "compute", "container", "iam")
 
 
 def checks(blueprint: GkeBlueprint) -> list[Check]:
-    project = Project(blueprint.project)
-    apis = [*_APIS, *(["artifactregistry"] if image_repository(blueprint.resolve()) else [])]
-    machines = dict.fromkeys(pool.shape.machine.name for pool in blueprint.pools)
+    project, cluster = Project(blueprint.project), blueprint.resolve()
+    groups = cluster.pools or ()
+    apis = list(_APIS)
+    if image_repository(cluster) or blueprint.repositories:
+        apis.append("artifactregistry")
+    if blueprint.monitoring:
+        apis.append("monitoring")
+    machines = dict.fromkeys((group.machine_type, group.labels[ZONE_LABEL]) for group in groups)
     return [
         Check("apis", f"project {project.id}", partial(_enabled, project, apis)),
-        *(
-            Check("offering", one, partial(_offering, project, one, blueprint.zone))
-            for one in machines
-        ),
-        *_capacity_checks(project, blueprint),
+        *deployer.checks(project, blueprint, cluster),
+        *(Check("offering", one, partial(_offering, project, one, zone)) for one, zone in machines),
+        *_machine_checks(project, blueprint, cluster),
+        *_disk_checks(project, blueprint, groups),
         *_bucket_checks(project, blueprint),
     ]
 
@@ -35,6 +41,10 @@ def checks(blueprint: GkeBlueprint) -> list[Check]:
 def _bucket_checks(project: Project, blueprint: GkeBlueprint) -> Iterator[Check]:
     for volume in blueprint.volumes:
         yield Check("bucket", f"volume {volume.name}", partial(_bucket, project, volume.bucket))
+    for queue in blueprint.queues:
+        for bucket in queue.buckets:
+            ask = partial(_bucket, project, bucket.name, by_prefix=bool(bucket.prefix))
+            yield Check("bucket", f"{bucket.name} of queue {queue.name}", ask)
     if isinstance(state := blueprint.state, GcsState):
         yield Check("bucket", "state", partial(_bucket, project, state.bucket))
     elif isinstance(state, S3State):
@@ -69,36 +79,69 @@ def _offering(project: Project, machine_type: str, zone: str) -> Answer:
     if zone in zones:
         return Answer("pass", f"{zone} offers it")
     if not zones:
-        return Answer("fail", "no zone offers it to this project", "choose another generation")
+        return Answer("fail", "no zone offers it to this project", "choose another machine type")
     cause = f"{zone} does not offer it; these do: {listed(zones, most=40)}"
     return Answer("fail", cause, "set zone to one of them")
 
 
-def _capacity_checks(project: Project, blueprint: GkeBlueprint) -> Iterator[Check]:
+def _machine_checks(project: Project, blueprint: GkeBlueprint, cluster: Cluster) -> Iterator[Check]:
     """A reservation was counted against the quota when it was made."""
-    by_quota, by_reservation = defaultdict(list), defaultdict(list)
-    for pool in blueprint.pools:
-        if isinstance(pool.capacity, Reservation):
-            by_reservation[pool.capacity.id].append(pool)
+    reserved = {
+        pool.name: reservation_path(pool.capacity.id)
+        for pool in blueprint.pools
+        if isinstance(pool.capacity, Reservation)
+    }
+    by_quota: dict[quotas.Quota, list[NodeGroup]] = defaultdict(list)
+    by_reservation: dict[ReservationPath, list[NodeGroup]] = defaultdict(list)
+    for group in cluster.pools or ():
+        if path := reserved.get(group.declared):
+            by_reservation[path._replace(block=None)].append(group)
         else:
-            spot = isinstance(pool.capacity, Spot)
-            by_quota[capacity.Quota(pool.shape.machine.generation.name, spot)].append(pool)
-    for quota, pools in by_quota.items():
-        need = _chips(blueprint, pools)
-        yield Check("quota", str(quota), partial(capacity.quota, project, blueprint, quota, need))
-    for name, pools in by_reservation.items():
-        machines, need = [pool.shape.machine for pool in pools], _chips(blueprint, pools)
-        ask = partial(capacity.reservation, project, blueprint, name, machines, need)
-        yield Check("reservation", name, ask)
+            what = quotas.counted(group.machine_type)[0]
+            by_quota[quotas.Quota(what, group.capacity in ("spot", "flex-start"))].append(group)
+    for quota, groups in by_quota.items():
+        ask = partial(quotas.machines, project, blueprint, quota, _machine_need(groups))
+        yield Check("quota", str(quota), ask)
+    for path, groups in by_reservation.items():
+        need = _machine_need(groups)
+        ask = partial(reservations.reservation, project, blueprint, path, groups, need)
+        subject = f"projects/{path.owner}/reservations/{path.name}" if path.owner else path.name
+        yield Check("reservation", subject, ask)
 
 
-def _chips(blueprint: GkeBlueprint, pools: Iterable[TpuPool]) -> Need:
-    chips = sum(pool.shape.chips * pool.slices for pool in pools)
-    return Need(0 if blueprint.paused else chips, chips)
+def _disk_checks(
+    project: Project, blueprint: GkeBlueprint, groups: Sequence[NodeGroup]
+) -> Iterator[Check]:
+    disks = {pool.name: (pool.boot_disk, pool.disk_gib) for pool in blueprint.pools}
+    disks[SYSTEM_POOL] = (blueprint.system_pool.boot_disk, blueprint.system_pool.disk_gib)
+    by_type = defaultdict(list)
+    for group in groups:
+        disk_type, gib = disks[group.declared]
+        by_type[disk_type].append((group, gib))
+    for disk_type, sized in by_type.items():
+        ask = partial(quotas.disks, project, blueprint, disk_type, _need(sized))
+        yield Check("quota", f"{disk_type} boot disks", ask)
 
 
-def _bucket(project: Project, name: str) -> Answer:
+def _machine_need(groups: Iterable[NodeGroup]) -> Need:
+    return _need([(group, quotas.counted(group.machine_type)[1]) for group in groups])
+
+
+def _need(amounts: Sequence[tuple[NodeGroup, int]]) -> Need:
+    """From what one node of each group takes. An upgrade adds a node to the system pool."""
+    now = sum(group.size.least * each for group, each in amounts)
+    most = sum(group.most_nodes * each for group, each in amounts)
+    surge = sum(each for group, each in amounts if group.role == "system")
+    return Need(now, most + surge)
+
+
+def _bucket(project: Project, name: str, by_prefix: bool = False) -> Answer:
     found = project.get("storage.buckets.get", "storage.buckets.get", bucket=name)
     if found is None:
         return Answer("fail", f"there is no bucket {quoted(name)}", "make it, or correct its name")
+    uniform = found.get("iamConfiguration", {}).get("uniformBucketLevelAccess", {}).get("enabled")
+    if by_prefix and not uniform:
+        cause = f"a grant on a prefix needs uniform bucket-level access, which {name} lacks"
+        fix = f"gcloud storage buckets update gs://{name} --uniform-bucket-level-access"
+        return Answer("fail", cause, fix)
     return Answer("pass", f"bucket {name} exists in {found.get('location', '').lower()}")

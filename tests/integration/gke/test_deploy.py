@@ -1,57 +1,22 @@
 """TPU stacks really apply: to a stand-in of Google's APIs and a real Kubernetes API server."""
 
 import shutil
-from contextlib import contextmanager
-from types import SimpleNamespace
+from functools import partial
+from pathlib import Path
 
 import pytest
 
-from blueprints import GcsVolume, GoogleNetwork, Queue, Reservation, Spot, TpuBlueprint, TpuPool
-from generators.jobs.stack import job_files
-from tests.rig.charts import chart_mirror
+from blueprints import GoogleNetwork, Reservation
+from tests.integration.gke.support import clouds, declared, google_changes, manifests
 from tests.rig.google import shipped, synthesized
-from tests.rig.google_apis import PROJECT, GoogleApis
-from tests.rig.kube import Kube
+from tests.rig.google_apis import PROJECT
 from tests.rig.terraform import Terraform
 from tests.rig.tools import ROOT, require, run
+from tests.rig.upgrades import harm, restore
 
 POOL = "google_container_node_pool.lab_"
-POOLS = {
-    "big": TpuPool(name="big", accelerator="v6e-16", slices=2),
-    "new": TpuPool(name="new", accelerator="tpu7x-16", capacity=Reservation(id="ours")),
-    "one": TpuPool(name="one", accelerator="v5e-4", slices=2, capacity=Spot()),
-}
-LAB = TpuBlueprint(
-    name="lab",
-    zone="us-east5-b",
-    scheduler="kueue",
-    pools=list(POOLS.values()),
-    queues=[
-        Queue(name="speech", members=["user:alice@example.com"], max_accelerators=32),
-        Queue(name="vision", members=["group:vision@example.com"]),
-    ],
-    admins=["serviceAccount:ci@example-project.iam.gserviceaccount.com"],
-    rbac_group="gke-security-groups@example.com",
-    volumes=[
-        GcsVolume(name="data", bucket="data.example.com", read_only=True),
-        GcsVolume(name="runs", bucket="runs", queues=["speech"]),
-    ],
-    network=GoogleNetwork(allowed_cidrs=["203.0.113.0/24"]),
-    tags={"team": "ml"},
-)
-
-
-@contextmanager
-def clouds(root):
-    with Kube() as kube, GoogleApis(kube) as google, chart_mirror() as mirror:
-        kube.start_controllers("namespace,pvc-protection,pv-protection")
-        env = google.environment()
-        yield SimpleNamespace(kube=kube, google=google, mirror=mirror, env=env, root=root)
-
-
-def manifests(blueprint):
-    files = job_files(blueprint)
-    return [files[f"{placed.job.name}.yaml"] for placed in blueprint.resolve().jobs]
+LAB = declared("released/lab.py")
+POOLS = {pool.name: pool for pool in LAB.pools}
 
 
 def test_cdktf_deploys_and_destroys_the_tpu_stack(tmp_path):
@@ -74,7 +39,10 @@ def test_cdktf_deploys_and_destroys_the_tpu_stack(tmp_path):
         assert "system-cluster-critical" in scope["values"]
         for text in manifests(shipped("tpu")):
             rig.kube.kubectl("create", "--dry-run=server", "-f", "-", stdin=text)
-        assert '"testing"' not in (tmp_path / "terraform.tpu.tfstate").read_text()
+        assert (
+            rig.env["GOOGLE_OAUTH_ACCESS_TOKEN"]
+            not in (tmp_path / "terraform.tpu.tfstate").read_text()
+        )
         terraform = Terraform(tmp_path / "cdktf.out/stacks/tpu", env=rig.env, locked=True)
         assert terraform.plan().changes == {}
 
@@ -85,19 +53,20 @@ def test_cdktf_deploys_and_destroys_the_tpu_stack(tmp_path):
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
-    """A deployed cluster with two teams. `lab.write(**changes)` rewrites its Terraform."""
+    """A cluster with two teams, deployed by release 0.1.0 and then upgraded, by the plan in
+    `lab.upgrade`. `lab.write(**changes)` rewrites its Terraform."""
     with clouds(tmp_path_factory.mktemp("lab")) as rig:
-
-        def write(**changes):
-            blueprint = LAB.model_copy(update={"chart_mirror": rig.mirror.url, **changes})
-            folder, document = synthesized(blueprint, rig.root)
-            rig.mirror.stock(document)
-            return Terraform(folder, env=rig.env)
-
-        rig.write = write
         owner = {"role": "roles/storage.admin", "members": ["user:owner@example.com"]}
         rig.google.policies["b/runs"] = {"bindings": [owner]}
-        write().init().apply()
+        output = rig.root / "out/stacks/it"
+        local = {LAB.chart_mirror: rig.mirror.url, "terraform.lab.tfstate": "terraform.tfstate"}
+        rig.mirror.stock(restore(Path(__file__).parent / "released/lab", output, local))
+        Terraform(output, env=rig.env).init().apply()
+
+        rig.write = partial(rig.write, LAB)
+        terraform = rig.write().init()
+        rig.upgrade = terraform.plan()
+        terraform.apply("tfplan")
         yield rig
 
 
@@ -105,8 +74,11 @@ def with_pools(**changes):
     return [pool.model_copy(update=changes.get(name, {})) for name, pool in POOLS.items()]
 
 
-def google_changes(plan):
-    return {key: action for key, action in plan.changes.items() if key.startswith("google")}
+def test_an_upgrade_replaces_rolls_and_destroys_nothing_and_adds_nothing_that_bills(lab):
+    assert lab.upgrade.change(f"{POOL}big-0")["before"]["node_count"] == 4
+    assert google_changes(lab.upgrade) == {}
+    # This only waits for the scheduler again, after a change of its settings.
+    assert harm(lab.upgrade).keys() <= {"terraform_data.lab_kueue_webhook"}
 
 
 def test_a_second_plan_is_empty(lab):

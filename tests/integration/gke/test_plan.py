@@ -1,12 +1,26 @@
-"""The real Google provider checks and plans TPU stacks."""
+"""The real Google provider checks and plans GKE stacks."""
 
 import json
 
 import pytest
 
-from blueprints import GcsVolume, GoogleNetwork, Queue, Reservation, Spot, TpuBlueprint, TpuPool
+from blueprints import (
+    GcePool,
+    GceSystemPool,
+    GcsVolume,
+    GkeBlueprint,
+    GoogleNetwork,
+    Queue,
+    Reservation,
+    Spot,
+    Taint,
+    TpuBlueprint,
+    TpuPool,
+)
+from blueprints.catalog import gce
 from tests.rig.charts import chart_mirror
 from tests.rig.google import shipped, synthesized
+from tests.rig.google_apis import GoogleApis
 from tests.rig.terraform import Terraform
 
 CAPACITIES = {"paid": "on-demand", "spot": Spot(), "held": Reservation(id="ours")}
@@ -49,12 +63,13 @@ COMPANY = TpuBlueprint(
 
 
 def planned(blueprint, root, **options):
-    with chart_mirror() as mirror:
+    with chart_mirror() as mirror, GoogleApis() as google:
         folder, document = synthesized(
             blueprint.model_copy(update={"chart_mirror": mirror.url}), root
         )
         mirror.stock(document)
-        terraform = Terraform(folder, env={"GOOGLE_PROJECT": "from-outside"}, **options).init()
+        env = {**google.environment(), "GOOGLE_PROJECT": "from-outside"}
+        terraform = Terraform(folder, env=env, **options).init()
         assert terraform.validate() == []
         return terraform.plan()
 
@@ -99,6 +114,35 @@ def test_every_generation_and_capacity(company, bought, name, machine_type, host
     assert affinity["values"] == (["ours"] if bought == "held" else None)
     assert config["resource_labels"] == {"cost-center": "ml"}
     assert config["service_account"] == "all-nodes@named-project.iam.gserviceaccount.com"
+
+
+def test_every_machine_type_validates_and_plans(tmp_path):
+    pools = [
+        GcePool(name=name, machine_type=name, nodes=1, capacity="spot") for name in gce.MACHINES
+    ]
+    pools[0] = pools[0].model_copy(update={"taints": [Taint(key="a", effect="NoExecute")]})
+    system = GceSystemPool(machine_type="n4-standard-4", nodes=3)
+    fields = {"name": "all", "zone": "us-central1-ai1a", "jobs": [], "system_pool": system}
+    plan = planned(GkeBlueprint(pools=pools, **fields), tmp_path)
+
+    def config(name):
+        return node_pool(plan, name)["node_config"][0]
+
+    assert [config(pool.name)["machine_type"] for pool in pools] == [pool.name for pool in pools]
+    [gpus] = config("a3-megagpu-8g")["guest_accelerator"]
+    assert (gpus["type"], gpus["count"]) == ("nvidia-h100-mega-80gb", 8)
+    [ssds] = config("a2-ultragpu-4g")["ephemeral_storage_local_ssd_config"]
+    assert ssds["local_ssd_count"] == 4
+    assert [taint["effect"] for taint in config(pools[0].name)["taint"]] == [
+        "NO_SCHEDULE",
+        "NO_EXECUTE",
+    ]
+    assert config("system")["disk_type"] == "hyperdisk-balanced"
+    zones = [
+        node_pool(plan, name)["node_locations"]
+        for name in ("system", "n2-standard-8", "g2-standard-8")
+    ]
+    assert zones == [["us-central1-a"], ["us-central1-a"], ["us-central1-ai1a"]]
 
 
 def test_only_tpu7x_is_placed_by_a_workload_policy(company):

@@ -14,6 +14,8 @@ from tests.rig.tools import ROOT
 
 MACHINE = "ct6e-standard-4t"
 APIS = ["artifactregistry", "cloudresourcemanager", "compute", "container", "iam"]
+CPUS = {"machine_type": "n2-standard-32", "nodes": 2}
+H200 = {"machine_type": "a3-ultragpu-8g", "min_nodes": 0, "max_nodes": 2, "capacity": "flex-start"}
 RESERVED = {"capacity": {"kind": "reservation", "id": "kept"}}
 # For the end of each path: the API, the schema of its answer, its check and its permission.
 CALLS = {
@@ -30,6 +32,13 @@ CALLS = {
         "quota",
         "serviceusage.quotas.get",
     ),
+    ":testIamPermissions": (
+        "cloudresourcemanager",
+        "TestIamPermissionsResponse",
+        "permissions",
+        "resourcemanager.projects.get",
+    ),
+    "/disks": ("compute", "DiskAggregatedList", "quota", "compute.disks.list"),
     "/instances": ("compute", "InstanceAggregatedList", "quota", "compute.instances.list"),
     "/reservations/kept": ("compute", "Reservation", "reservation", "compute.reservations.get"),
     "/b/lab-data": ("storage", "Bucket", "bucket", "storage.buckets.get"),
@@ -59,6 +68,12 @@ def family_quota(chips):
     return metric("tpus_per_tpu_family", (chips, here), *((999, other) for other in others))
 
 
+def host_quotas(vcpus=100, ssd=1000, hyperdisk=9000):
+    limits = {"n2_cpus": vcpus, "ssd_total_storage": ssd}
+    limits["hyperdisk_balanced_total_storage"] = hyperdisk
+    return [metric(name, (limit, {"region": "us-east5"})) for name, limit in limits.items()]
+
+
 def running(*changes):
     host = {"machineType": f"zones/z/machineTypes/{MACHINE}", "zone": "zones/us-east5-a"}
     return {"items": {"zones/us-east5-a": {"instances": [{**host, **one} for one in changes]}}}
@@ -75,7 +90,7 @@ def chips_reserved(total, used=0, family="LITE_POD_SLICE_CT6E"):
 
 def hosts_reserved(machine, count):
     held = {"count": str(count), "instanceProperties": {"machineType": machine}}
-    return {"status": "READY", "specificReservation": held}
+    return {"status": "READY", "specificReservation": held, "specificReservationRequired": True}
 
 
 class Google:
@@ -83,38 +98,49 @@ class Google:
 
     def __init__(self, folder):
         self.folder, self.requests, self.errors = folder, [], {}
+        self.lacking = set()
         # Each answer is on a second page, so that no check passes without following them.
         self.stubs = {
             "/services": [services(APIS[0]), services(*APIS[1:])],
             "/machineTypes": [offered("us-east1-d"), offered("us-east5-b")],
-            "/consumerQuotaMetrics": [metric("cpus"), family_quota(16)],
+            "/consumerQuotaMetrics": [*host_quotas(), family_quota(16)],
+            ":testIamPermissions": [{}],
+            "/disks": [{}],
             "/instances": [{}],
             "/reservations/kept": [chips_reserved(16)],
             "/b/lab-data": [{"location": "US-EAST5"}],
         }
 
-    def request(self, uri, method="GET", headers=None, **_):
+    def request(self, uri, method="GET", body=None, headers=None, **_):
         assert headers["authorization"] == "Bearer testing"
         url = urlparse(uri)
         self.requests.append((method, url.path))
         [end] = [end for end in CALLS if url.path.endswith(end)]
         if self.errors.get(end):
             status, body = self.errors[end].pop(0), {"error": {"message": "said the stub"}}
+            if isinstance(status, tuple):
+                return httplib2.Response({"status": status[0]}), status[1]
             if isinstance(status, Exception):
                 raise status
             return httplib2.Response({"status": status}), json.dumps(body).encode()
         index, pages = int(parse_qs(url.query).get("pageToken", [0])[0]), self.stubs[end]
         page = pages[index] | ({"nextPageToken": str(index + 1)} if index + 1 < len(pages) else {})
+        if end == ":testIamPermissions":
+            page = {"permissions": sorted({*json.loads(body)["permissions"]} - self.lacking)}
         assert answer_faults(*CALLS[end][:2], page) == []
         return httplib2.Response({"status": 200}), json.dumps(page).encode()
 
     def ask(self, *pools, **fields):
         declared = [
-            {"name": f"tpu{index}", "accelerator": "v6e-16", **pool}
+            {
+                "name": f"tpu{index}",
+                **({} if "machine_type" in pool else {"accelerator": "v6e-16"}),
+                **pool,
+            }
             for index, pool in enumerate(pools or [{}])
         ]
         blueprint = {
-            "kind": "tpu",
+            "kind": "gke",
             "name": "lab",
             "project": "example-project",
             "zone": "us-east5-b",
@@ -141,14 +167,18 @@ def test_every_check_can_pass_and_none_writes(google):
     assert (statuses(result), result.exit_code) == ({"pass"}, 0), result.stdout
     checks = {one["check"] for one in json.loads(result.stdout)["checks"]}
     assert checks == {check for _, _, check, _ in CALLS.values()}
-    assert {method for method, _ in google.requests} == {"GET"}
+    posted = {path for method, path in google.requests if method != "GET"}
+    assert posted == {"/v1/projects/example-project:testIamPermissions"}
 
 
 @pytest.mark.parametrize("end", CALLS)
 def test_a_denied_call_is_unknown_with_its_permission(google, end):
     google.errors[end] = [403] * 2
     result, (_, _, check, permission) = google.ask_everything(), CALLS[end]
-    assert re.fullmatch(rf"unknown: .* 403: said the stub .* {permission}", answer(result, check))
+    subject = "disks" if end == "/disks" else ""
+    assert re.fullmatch(
+        rf"unknown: .* 403: said the stub .* {permission}", answer(result, check, subject)
+    )
     assert (statuses(result), result.exit_code) == ({"pass", "unknown"}, 1)
     assert permission in (ROOT / "docs/guides/preflight.md").read_text()
 
@@ -175,7 +205,7 @@ def test_credentials_that_google_refuses(google):
 def test_the_project_can_come_from_the_environment(google, monkeypatch):
     monkeypatch.setenv("GOOGLE_PROJECT", "other-project")
     google.ask(project=None)
-    assert {path.split("/projects/")[1].split("/")[0] for _, path in google.requests} == {
+    assert {re.search("/projects/([^/:]+)", path)[1] for _, path in google.requests} == {
         "other-project"
     }
 
@@ -183,7 +213,7 @@ def test_the_project_can_come_from_the_environment(google, monkeypatch):
 def test_an_api_that_is_off(google):
     google.stubs["/services"] = [services(*APIS[1:-1])]
     assert "services enable iam.googleapis.com artifactregistry" in answer(google.ask(), "apis")
-    said = answer(google.ask(jobs=[]), "apis")
+    said = answer(google.ask(CPUS), "apis")
     assert said.startswith("fail: not enabled: iam.googleapis.com |")
 
 
@@ -227,11 +257,30 @@ HERE = {"region": "us-east5"}
         ({"capacity": "spot"}, family_quota(16), "unknown: Google lists no quota"),
         ({"accelerator": "v5p-32"}, metric("tpu_v5p", (16, HERE)), "pass: needs 16 chips"),
         ({"accelerator": "v5e-32"}, metric("tpu_lite_podslice_v5", (16, {})), "fail"),
+        (
+            {"accelerator": "tpu7x-16"},
+            metric("tpus_per_tpu_family", (8, {**HERE, "tpu_family": "tpu7x"})),
+            "pass: needs 8 chips",
+        ),
+        (H200, metric("preemptible_nvidia_h200_gpus", (16, HERE)), "pass: needs 16 GPUs"),
+        (H200, metric("preemptible_nvidia_h200_gpus", (8, HERE)), "warning: needs 16 GPUs at full"),
+        (
+            {"machine_type": "a3-megagpu-8g", "nodes": 2},
+            metric("gpus_per_gpu_family", (8, {**HERE, "gpu_family": "NVIDIA_H100_MEGA"})),
+            "fail: needs 16 GPUs, and 8 are free",
+        ),
+        (
+            {"machine_type": "g2-standard-48", "nodes": 1, "capacity": "spot"},
+            metric("nvidia_l4_gpus", (4, HERE)),
+            "pass: needs 4 GPUs",
+        ),
+        (CPUS, metric("n2_cpus", (72, HERE)), "fail: needs 80 vCPUs"),
+        (CPUS, metric("n2_cpus", (80, HERE)), "warning: needs 88 vCPUs"),
     ],
 )
 def test_each_generation_and_way_of_buying_has_its_quota(google, pool, listed, said):
     google.stubs["/consumerQuotaMetrics"] = [listed]
-    assert answer(google.ask(pool), "quota").startswith(said)
+    assert answer(google.ask(pool, scheduler="kueue"), "quota").startswith(said)
 
 
 def test_quota_that_a_paused_cluster_needs_later_is_a_warning(google):
@@ -247,6 +296,10 @@ def test_quota_that_a_paused_cluster_needs_later_is_a_warning(google):
         (hosts_reserved(MACHINE, 4), "pass"),
         (hosts_reserved(MACHINE, 3), "fail: needs 16 chips, and 12 of 12"),
         (hosts_reserved("a3-highgpu-8g", 4), "fail: it holds a3-highgpu-8g"),
+        (
+            {**hosts_reserved(MACHINE, 4), "specificReservationRequired": False},
+            "fail: any matching machine may use it",
+        ),
     ],
 )
 def test_a_reservation_is_held_against_its_pool(google, found, said):
@@ -266,7 +319,8 @@ def test_a_shared_reservation_is_looked_for_in_its_owners_project(google):
     google.errors["/reservations/kept"] = [404]
     shared = {"capacity": {"kind": "reservation", "id": "projects/the-owner/reservations/kept"}}
     assert answer(google.ask(shared), "reservation").startswith("fail: project the-owner has no")
-    assert google.requests[-1][1].endswith("/projects/the-owner/zones/us-east5-b/reservations/kept")
+    path = "/compute/v1/projects/the-owner/zones/us-east5-b/reservations/kept"
+    assert ("GET", path) in google.requests
 
 
 def test_a_bucket_that_does_not_exist(google):
@@ -279,4 +333,68 @@ def test_a_bucket_that_does_not_exist(google):
 def test_a_state_bucket_on_the_other_cloud_is_no_pass(google):
     result = google.ask(state={"kind": "s3", "bucket": "lab-state", "region": "us-west-2"})
     assert answer(result, "bucket").startswith("unknown: bucket lab-state is on another cloud")
+    assert result.exit_code == 1
+
+
+def test_boot_disks_count_against_their_quota_with_those_of_others(google):
+    google.stubs["/consumerQuotaMetrics"] = host_quotas(hyperdisk=1000)
+    disk = {"type": "diskTypes/hyperdisk-balanced", "sizeGb": "500", "zone": "zones/us-east5-a"}
+    others = [OURS, {"zone": "zones/us-east1-d"}, {"type": "diskTypes/pd-ssd"}]
+    disks = [disk, *({**disk, **other} for other in others)]
+    google.stubs["/disks"] = [{}, {"items": {"zones/z": {"disks": disks}}}]
+    result = google.ask()
+    said = answer(result, "quota", "hyperdisk")
+    assert said.startswith("fail: needs 800 GB, and 500 are free (quota 1000, 500 in other use)")
+    assert answer(result, "quota", "pd-balanced").startswith("pass: needs 300 GB, and 500 are")
+    assert answer(google.ask({"disk_gib": 100}), "quota", "hyperdisk").startswith("pass")
+
+
+def test_the_system_pool_needs_vcpus_beside_those_of_other_machines(google):
+    google.stubs["/consumerQuotaMetrics"] = host_quotas(vcpus=24)
+    google.stubs["/instances"] = [running({"machineType": "machineTypes/n2-custom-10-20480"})]
+    assert answer(google.ask(), "quota", "N2").startswith("fail: needs 16 vCPUs, and 14 are free")
+
+
+def test_in_an_ai_zone_the_system_pool_is_looked_for_in_its_parent(google):
+    google.stubs["/machineTypes"] = [offered("us-south1-ai1b", "us-south1-b")]
+    result = google.ask(zone="us-south1-ai1b")
+    assert answer(result, "offering", MACHINE).startswith("pass: us-south1-ai1b offers")
+    assert answer(result, "offering", "n2-").startswith("pass: us-south1-b offers")
+
+
+def test_a_block_of_a_gpu_reservation(google):
+    google.stubs["/reservations/kept"] = [hosts_reserved("a4-highgpu-8g", 1)]
+    block = {"kind": "reservation", "id": "kept/reservationBlocks/kept-block-0001"}
+    result = google.ask({"machine_type": "a4-highgpu-8g", "nodes": 2, "capacity": block})
+    assert answer(result, "reservation").startswith("fail: needs 16 GPUs, and 8 of 8")
+
+
+def test_a_deployer_who_may_not_act_as_the_nodes(google):
+    google.lacking = {"iam.serviceAccounts.actAs"}
+    said = answer(google.ask(), "permissions")
+    assert said.startswith("fail: you lack iam.serviceAccounts.actAs |")
+    assert "roles/iam.serviceAccountUser" in said
+
+
+def test_an_impersonation_that_helm_would_not_follow(google, monkeypatch):
+    monkeypatch.setenv("GOOGLE_IMPERSONATE_SERVICE_ACCOUNT", "ci@example.com")
+    assert re.match("fail: .*--impersonate-service-account ci@", answer(google.ask(), "identity"))
+
+
+@pytest.mark.parametrize(
+    ("uniform", "said"), [(True, "pass"), (False, "fail: a grant on a prefix")]
+)
+def test_a_prefix_needs_uniform_access(google, uniform, said):
+    access = {"uniformBucketLevelAccess": {"enabled": uniform}}
+    google.stubs["/b/lab-data"] = [{"iamConfiguration": access}]
+    queues = [{"name": "a", "buckets": [{"name": "lab-data", "prefix": "runs/"}]}]
+    assert answer(google.ask(queues=queues), "bucket").startswith(said)
+
+
+@pytest.mark.parametrize("status", [200, 403, 404, 502])
+@pytest.mark.parametrize("page", [b"<html><h1>Blocked</h1></html>", b"<html>Acc\xe8s</html>"])
+def test_a_proxys_page_is_no_answer(google, status, page):
+    google.errors["/b/lab-data"] = [(status, page)] * 20
+    result = google.ask_everything()
+    assert re.match("unknown: .* as a proxy would", answer(result, "bucket"))
     assert result.exit_code == 1

@@ -79,11 +79,12 @@ def trial(tmp_path):
 
 def test_it_makes_a_vm_runs_the_container_on_every_worker_and_deletes_it(trial):
     assert trial.run(own(), "--network=lab", tags={"team": "vision"}).returncode == 0
-    create, copy, ssh, delete = trial.calls
-    assert trial.verbs == "create scp ssh delete"
+    create, *copies, ssh, delete = trial.calls
+    assert trial.verbs == "create scp scp scp scp ssh delete"
     assert create[1] == ssh[1] == delete[1] != "own"
     assert {"--network=lab", "--labels=team=vision", "--zone=us-east5-b"} <= set(create)
-    assert "--worker=all" in copy and "--worker=all" in ssh
+    assert [copy[3] for copy in copies] == [f"--worker={host}" for host in range(4)]
+    assert "--worker=all" in ssh
     assert "--privileged" in words_in(trial.folder / "docker-arguments")
     assert (trial.docker("--net"), trial.docker("--shm-size")) == (["host"], ["16G"])
     assert trial.docker("--env") == ["PJRT_DEVICE=TPU", "DATA_CACHE=/scratch/shards"]
@@ -112,7 +113,11 @@ def test_each_generation_gets_its_own_runtime(trial, pool, flags):
 
 @pytest.mark.parametrize(
     ("failing", "verbs"),
-    [("create", "create delete"), ("scp", "create scp delete"), ("ssh", "create scp ssh delete")],
+    [
+        ("create", "create delete"),
+        ("scp", "create scp delete"),
+        ("ssh", "create scp scp scp scp ssh delete"),
+    ],
 )
 def test_the_vm_is_deleted_after_any_failure(trial, failing, verbs):
     (trial.folder / f"fail-{failing}").touch()
@@ -123,7 +128,7 @@ def test_the_vm_is_deleted_after_any_failure(trial, failing, verbs):
 def test_the_jobs_own_failure_is_the_scripts(trial):
     program_on_path(trial.folder / "bin", "docker", "exit 3")
     assert trial.run(own(max_restarts=2)).returncode == 3
-    assert trial.verbs == " ".join(["create scp ssh delete"] * 3)
+    assert trial.verbs == " ".join(["create scp scp scp scp ssh delete"] * 3)
 
 
 def test_a_restart_gets_a_new_vm(trial):
@@ -156,7 +161,7 @@ def test_the_vm_is_deleted_after_an_interrupt(trial, sent):
         finally:
             os.killpg(script.pid, sent)
     assert script.returncode > 128
-    assert trial.verbs == "create scp ssh delete"
+    assert trial.verbs == "create scp scp scp scp ssh delete"
 
 
 @pytest.mark.integration
