@@ -1,14 +1,14 @@
 """Verdicts on IAM policies, from the evaluator @cloud-copilot/iam-simulate."""
 
 import json
-from pathlib import Path
 
 import pytest
 
-from tests.rig.tools import HOW_TO_INSTALL, require, run
+from tests.rig.tools import HOW_TO_INSTALL, TOOLS, require, run
 
+_MODULES = TOOLS / "npm/node_modules"
 _SCRIPT = """
-const { runSimulation } = require(process.argv[1]);
+const { runSimulation } = require("@cloud-copilot/iam-simulate");
 const simulations = JSON.parse(require("fs").readFileSync(0, "utf8"));
 Promise.all(simulations.map((one) => runSimulation(one, {}))).then((answers) =>
   console.log(JSON.stringify(answers.map((one) => one.overallResult ?? one.errors))));
@@ -17,8 +17,7 @@ Promise.all(simulations.map((one) => runSimulation(one, {}))).then((answers) =>
 
 def allowed(role_arn, policies, requests):
     """For each request, as `(action, resource, context)`, whether the policies allow it."""
-    evaluator = Path(require("cdktf")).parents[1] / "@cloud-copilot/iam-simulate"
-    if not evaluator.is_dir():
+    if not (_MODULES / "@cloud-copilot/iam-simulate").is_dir():
         pytest.skip(f"iam-simulate is not installed; {HOW_TO_INSTALL}")
     simulations = [
         {
@@ -34,7 +33,8 @@ def allowed(role_arn, policies, requests):
         }
         for action, resource, context in requests
     ]
-    printed = run(require("node"), "-e", _SCRIPT, evaluator, stdin=json.dumps(simulations)).stdout
-    verdicts = json.loads(printed)
+    node = [require("node"), "-e", _SCRIPT]
+    result = run(*node, env={"NODE_PATH": _MODULES}, stdin=json.dumps(simulations))
+    verdicts = json.loads(result.stdout)
     assert all(verdict in ("Allowed", "ImplicitlyDenied") for verdict in verdicts), verdicts
     return [verdict == "Allowed" for verdict in verdicts]
