@@ -2,6 +2,7 @@
 blueprint. The tests run in order, on one deployment."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -49,6 +50,8 @@ def it(tmp_path_factory):
         }
         deployed.mirror.stock(restore(RELEASED / "lab", deployed.output, local))
         deployed.terraform().init().apply("-parallelism=30")
+        # The copy lacks the list by which `synth` knows its own files. The state is elsewhere.
+        shutil.rmtree(deployed.folder / "cdktf.out")
         yield deployed
 
 
