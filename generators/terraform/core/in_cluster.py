@@ -22,6 +22,7 @@ from generators.terraform.core.kubectl import AWAIT_WEBHOOK, EXEC_API, Connectio
 from generators.terraform.core.resources import AnyBlock, Resource, Resources
 
 _TIMEOUT_SECONDS = 900
+_OBJECTS_CHART_VERSION = "1.0.0"
 
 
 class InClusterResources:
@@ -89,6 +90,8 @@ class InClusterResources:
             after,
             name=f"clusterfit-{name}",
             chart=self._objects_chart,
+            # Left out, the provider would ask for it in a plan, before there is a cluster.
+            version=_OBJECTS_CHART_VERSION,
             namespace="kube-system",
             values=[jsonencode({"objects": objects})],
             wait=wait,

@@ -60,7 +60,7 @@ def test_the_users_own_helm_settings_would_fail_the_plan(it):
 def test_a_deploy_succeeds_after_a_failed_install_which_would_otherwise_block_it(it):
     document, original, terraform = it.document, it.document, it.terraform()
     it.mirror.stock(document, broken="nvidia-device-plugin")
-    assert "Not_A_Name" in failure(terraform, "apply", "-auto-approve", f"-target={FAILING}")
+    assert "Not_A_Name" in failure(terraform, "apply", "-auto-approve", "-parallelism=30")
 
     it.mirror.stock(document)
     document["resource"]["helm_release"]["company_nvidia"]["upgrade_install"] = False
