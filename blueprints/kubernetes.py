@@ -312,7 +312,9 @@ class KubernetesBlueprint(Model):
             platform=self.platform,
             scheduler=self.scheduler,
             pools=(*pools, self._system_pool()),
-            queues=tuple(resolve_queues(self.queues, self.scheduler, pools, self.existing)),
+            queues=tuple(
+                resolve_queues(self.queues, self.scheduler, pools, self.existing, self.volumes)
+            ),
             namespaces=namespaces,
             claims=tuple(self._claims()),
             service_accounts=frozenset({*accounts, *namespaced(self.existing.service_accounts)}),

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from blueprints.catalog.quantities import NEURON, NEURON_CORE, PODS
 from blueprints.common.existing import ANY_NAMESPACE, Existing, namespaced
 from blueprints.common.queues import BucketAccess, Queue
+from blueprints.common.volumes import GcsVolume, Volume
 from blueprints.resolved.node_group import SYSTEM_POOL, NodeGroup
 from blueprints.resolved.queue_guarantees import place_guarantees
 
@@ -44,7 +45,11 @@ class ClusterQueue(NamedTuple):
 
 
 def resolve_queues(
-    queues: Sequence[Queue], scheduler: str, pools: Sequence[NodeGroup], existing: Existing
+    queues: Sequence[Queue],
+    scheduler: str,
+    pools: Sequence[NodeGroup],
+    existing: Existing,
+    volumes: Sequence[Volume] = (),
 ) -> Iterator[ClusterQueue]:
     kueue = scheduler == "kueue"
     offered = frozenset(name for pool in pools for name in pool.allocatable) - {PODS}
@@ -58,7 +63,7 @@ def resolve_queues(
             offered if kueue else None,
             queue.weight,
             declared=True,
-            buckets=None if queue.iam_policies else tuple(queue.buckets),
+            buckets=None if queue.iam_policies else _buckets(queue, volumes),
             pools=None if queue.pools is None else tuple(sorted(set(queue.pools))),
             guarantees=guarantees.get(queue.name, _NOTHING),
         )
@@ -71,6 +76,16 @@ def resolve_queues(
         made = own.get(name) == namespace if kueue else name in (*own, VOLCANO_DEFAULT_QUEUE)
         if not made:
             yield ClusterQueue(name, scheduler, scope, limits=None)
+
+
+def _buckets(queue: Queue, volumes: Sequence[Volume]) -> tuple[BucketAccess, ...]:
+    """A Cloud Storage volume is mounted with the job's own identity, which so gets its bucket."""
+    mounted = [
+        BucketAccess(name=volume.bucket, read_only=volume.read_only)
+        for volume in volumes
+        if isinstance(volume, GcsVolume) and volume.serves(queue.name)
+    ]
+    return (*queue.buckets, *mounted)
 
 
 def _limits(queue: Queue, pools: Sequence[NodeGroup]) -> dict[str, int]:

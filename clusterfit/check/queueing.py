@@ -65,15 +65,15 @@ def queue_uses(workload: Workload, context: Context) -> Iterator[QueueUse]:
 
 
 def _volcano_use(workload: Workload, context: Context) -> QueueUse | None:
-    for gang in filter(None, (pods.pod.gang for pods in workload.pod_sets)):
+    # An operator that makes a PodGroup puts the pods in that, whatever their annotations say.
+    pods = [] if workload.makes_gang else [each.pod for each in workload.pod_sets]
+    for gang in filter(None, (pod.gang for pod in pods)):
         if found := context.defined.find("PodGroup", gang.value, workload.namespace.value):
             name = text(found.spec, "queue") or Text(DEFAULT_QUEUE, gang.line)
             return QueueUse("volcano", name._replace(line=gang.line), "")
     if workload.volcano_queue:
         return QueueUse("volcano", workload.volcano_queue, workload.queue_field)
-    # Volcano reads a pod's annotation only when it makes the PodGroup itself.
-    annotated = [] if workload.makes_gang else [pods.pod for pods in workload.pod_sets]
-    places = [pod.annotations for pod in annotated]
+    places = [pod.annotations for pod in pods]
     if workload.kind in _ANNOTATED_KINDS:
         places.append(workload.annotations)
     for annotations in places:

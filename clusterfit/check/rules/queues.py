@@ -7,6 +7,7 @@ from blueprints.resolved.cluster import KUEUE_LABEL
 from blueprints.resolved.queue_policy import CHIP_RESOURCES
 from blueprints.resolved.queues import VOLCANO_ROOT_QUEUE, ClusterQueue
 from blueprints.validation.faults import listed, nearest, quoted
+from clusterfit.check import namespaces
 from clusterfit.check.checks import Check
 from clusterfit.check.context import Context
 from clusterfit.check.queue_index import queue_index
@@ -46,7 +47,7 @@ def _check(workload: Workload, context: Context) -> Iterator[Result]:
         elif queue := find_queue(use, workload, context):
             yield from _admission(use, queue, workload, context)
         elif use.field:
-            yield _missing(use, workload, context)
+            yield from _missing(use, workload, context)
     if context.cluster.scheduler == "kueue" and not any(use.field for use in uses):
         yield from _unqueued(workload, context, uses)
 
@@ -67,28 +68,38 @@ def _admission(
             yield from _too_small(queue, gang, context)
 
 
-def _missing(use: QueueUse, workload: Workload, context: Context) -> Result:
+def _missing(use: QueueUse, workload: Workload, context: Context) -> Iterator[Result]:
     name, line, cluster = use.name.value, use.name.line, context.cluster
     kind = "Queue" if use.scheduler == "volcano" else "LocalQueue"
     if cluster.queues is None or not use.name.known or context.defined.might_define(kind, name):
-        return Unchecked(line, f"whether the queue {quoted(name)} exists is not known")
-    index, namespace = queue_index(context), workload.namespace.value
+        yield Unchecked(line, f"whether the queue {quoted(name)} exists is not known")
+        return
+    index = queue_index(context)
     homes = [*filter(None, index.named(use.scheduler, name))]
     if homes := homes + context.defined.namespaces_of(kind, name):
-        message = (
-            f"queue {quoted(name)} is in namespace {listed(homes)}, not in {quoted(namespace)}"
-        )
-        fix = f"set metadata.namespace to {quoted(homes[0])}"
-        if own := index.in_namespace(use.scheduler, namespace):
-            fix += f", or {use.field} to {quoted(own[0].name)}"
-        return QUEUE_MISSING.error(line, message, fix)
+        yield from _elsewhere(use, homes, workload, context)
+        return
     queues = index.of(use.scheduler)[:_MAX_CANDIDATES] + _written_queues(use, workload, context)
     names = list(dict.fromkeys(queue.name for queue in queues))
     has = listed(names) if len(names) < _MAX_CANDIDATES else f"{', '.join(names[:12])} and more"
     message = f"queue {quoted(name)} does not exist on cluster {cluster.name}, which has: {has}"
     fixes = [*_other_queue(use, workload, queues, context), *_new_queue(use, workload, context)]
     fix = ", or ".join(fixes) or "create a queue with a lower-case name, and name that"
-    return QUEUE_MISSING.error(line, message, fix)
+    yield QUEUE_MISSING.error(line, message, fix)
+
+
+def _elsewhere(
+    use: QueueUse, homes: list[str], workload: Workload, context: Context
+) -> Iterator[Result]:
+    # The finding that the job's namespace is missing sends it to the queue's already.
+    if not namespaces.exists(workload, context) and namespaces.home(workload, context) in homes:
+        return
+    name, namespace = quoted(use.name.value), workload.namespace.value
+    message = f"queue {name} is in namespace {listed(homes)}, not in {quoted(namespace)}"
+    fix = f"set metadata.namespace to {quoted(homes[0])}"
+    if own := queue_index(context).in_namespace(use.scheduler, namespace):
+        fix += f", or {use.field} to {quoted(own[0].name)}"
+    yield QUEUE_MISSING.error(use.name.line, message, fix)
 
 
 def _written_queues(use: QueueUse, workload: Workload, context: Context) -> list[ClusterQueue]:

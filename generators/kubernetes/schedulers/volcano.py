@@ -124,10 +124,9 @@ def submit(placement: Placement, job: Manifest, pods: list[Manifest]) -> list[Ma
         labels = {RAY_QUEUE_LABEL: queue, **_priority(placement, "ray.io/priority-class-name")}
         job["metadata"].setdefault("labels", {}).update(labels)
     else:
-        policy: Manifest = {"queue": queue, **_priority(placement, "priorityClass")}
-        # An MPIJob's gang holds its launcher too, and its operator counts that.
-        if kind == job_kinds.PYTORCH_JOB:
-            policy["minAvailable"] = placement.nodes
+        # An MPIJob's launcher is made once its workers run, so it is no part of the gang.
+        policy = {"queue": queue, "minAvailable": placement.nodes}
+        policy |= _priority(placement, "priorityClass")
         job["spec"].setdefault("runPolicy", {})["schedulingPolicy"] = policy
     if placement.nodes > 1:
         # An operator copies a job's annotations to the PodGroup that it makes.

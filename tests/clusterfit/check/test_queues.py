@@ -9,10 +9,12 @@ from clusterfit.check.rules import queues as rules
 from clusterfit.kubernetes.queues import read_queues
 from generators.kubernetes.schedulers import scheduler_named
 from tests.generators.kubernetes.queue_cases import (
+    GROUP,
     KUEUE_LABEL,
     an_object,
     cases_for,
     jobset,
+    pod_group,
     template,
     volcano_job,
 )
@@ -137,6 +139,11 @@ def test_a_queue_made_by_hand_counts_once_it_is_declared_as_existing():
 def test_a_gang_that_names_no_queue_is_told_of_its_namespaces_own():
     (finding,) = findings([volcano_job(template())], cluster("volcano", **ONE_QUEUE))
     assert (finding.severity, finding.fix) == ("warning", 'set spec.queue to "interns"')
+
+
+def test_a_volcano_job_is_in_its_own_queue_whatever_pod_group_its_pods_name():
+    job = volcano_job(template(annotations={GROUP: "train"}), queue="interns")
+    assert not findings([pod_group(queue="interns"), job], cluster("volcano", **ONE_QUEUE))
 
 
 @pytest.mark.parametrize("scheduler", SCHEDULERS)
