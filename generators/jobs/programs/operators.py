@@ -3,7 +3,7 @@
 from blueprints.examples.operators import MpiSmoke, RaySmoke
 from blueprints.resolved.placement import Placement
 from generators.jobs.pod import FILES_PATH, Images, Program, example_image
-from generators.jobs.programs.torch import pod_processes
+from generators.jobs.programs.torch import pod_fabric_env, pod_processes
 from generators.jobs.programs.torch_examples import payload, torchrun
 
 _MPIRUN = "/opt/amazon/openmpi/bin/mpirun"
@@ -12,11 +12,12 @@ _RAY_SCRIPT = "ray_smoke.py"
 
 def program(placement: Placement, images: Images) -> Program:
     job = placement.job
-    image = example_image(job, images.mirror)
+    image, env = example_image(job, images.mirror), pod_fabric_env(placement)
     processes = placement.nodes * pod_processes(placement)
     if isinstance(job, RaySmoke):
         command = ["python", f"{FILES_PATH}/{_RAY_SCRIPT}", f"--nodes={placement.nodes}"]
-        return Program(image, command, files={_RAY_SCRIPT: payload(_RAY_SCRIPT)})
+        return Program(image, command, env, {_RAY_SCRIPT: payload(_RAY_SCRIPT)})
     if isinstance(job, MpiSmoke):
-        return Program(image, [_MPIRUN, "--allow-run-as-root", "-np", str(processes), "hostname"])
+        command = [_MPIRUN, "--allow-run-as-root", "-np", str(processes), "hostname"]
+        return Program(image, command, env)
     return torchrun(placement, images.mirror, "group_smoke.py", {"processes": processes})

@@ -50,11 +50,11 @@ def torch_env(placement: Placement) -> dict[str, Value]:
         "PET_NNODES": str(placement.nodes),
         "PET_NPROC_PER_NODE": str(pod_processes(placement)),
         "PET_RDZV_CONF": f"timeout={JOIN_SECONDS}",
-        **_pod_fabric_env(placement),
+        **pod_fabric_env(placement),
     }
 
 
-def _pod_fabric_env(placement: Placement) -> dict[str, str]:
+def pod_fabric_env(placement: Placement) -> dict[str, str]:
     """A pod that shares its node has no EFA device."""
     return fabric_env(placement.pool) if placement.share == 1 else {}
 
@@ -62,5 +62,5 @@ def _pod_fabric_env(placement: Placement) -> dict[str, str]:
 def own_program(placement: Placement) -> Program:
     job = placement.job
     # Ray and MPI start the processes themselves.
-    env = torch_env(placement) if placement.job_kind.rank_field else _pod_fabric_env(placement)
+    env = torch_env(placement) if placement.job_kind.rank_field else pod_fabric_env(placement)
     return Program(job.image, job.command, {**env, **STREAMING_CACHE})
