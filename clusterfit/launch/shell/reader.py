@@ -148,7 +148,11 @@ class Shell(Expander):
             if not fault.cause:
                 raise
             self.record.nesting = nesting
-            self.record.mistakes.append(Mistake(fault.line, fault.cause, fault.fix, fatal=False))
+            # A gap in what `eval` is given may hold the other half of a quote.
+            if script.known:
+                self.record.mistakes.append(Mistake(fault.line, fault.cause, fault.fix, False))
+            else:
+                self.record.unread_line = self.record.unread_line or fault.line
             self.scope = self.scope._replace(open_env=True)
 
     def _run(self, node: Node) -> None:

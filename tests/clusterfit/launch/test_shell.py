@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -216,3 +217,26 @@ def test_any_text_is_read_and_placed_inside_itself(pieces):
 @pytest.mark.parametrize(("text", "number"), [(" 3\n", 3), ("\x1e3", None), ("9" * 19, None)])
 def test_only_plain_digits_are_an_integer(text, number):
     assert Word(text, 1).integer == number
+
+
+LAUNCH_SCRIPT = """set -e
+hosts=($(scontrol show hostnames "$NODES"))
+for host in "${hosts[@]}"; do
+  case "$host" in gpu*) echo 'a GPU' ;; *) echo "`date` ${host:-none}" ;; esac
+done
+if [[ -n $A ]] && test -d /b; then cd /b || exit 1; else size=$((2 * 4)); fi
+start() { torchrun --nnodes "$1" t.py 2>&1 | tee log; }
+start 2
+"""
+
+
+def test_a_script_is_called_wrong_only_if_bash_refuses_it():
+    places = [found.span() for found in re.finditer(r"""[;'"`(){}|&]+|\b(?:do|done|fi|then|esac)\b""", LAUNCH_SCRIPT)]
+    refused = caught = 0
+    for start, end in places:
+        text = LAUNCH_SCRIPT[:start] + LAUNCH_SCRIPT[end:]
+        wrong = subprocess.run(["bash", "-n"], input=text, capture_output=True, text=True).returncode
+        fatal = any(mistake.fatal for mistake in read_script(text).mistakes)
+        assert wrong or not fatal, text
+        refused, caught = refused + bool(wrong), caught + fatal
+    assert caught > refused / 2 > 10

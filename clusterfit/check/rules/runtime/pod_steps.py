@@ -88,9 +88,11 @@ class PodStep(Step):
         chips = tpu.chips_in(topology)
         self.slice_devices = chips * generation.devices_per_chip
         counted = all(each.devices and each.pods.total for each in self.job.accelerated)
-        # Slices may also be joined by hand, across several jobs.
-        by_hand = "MEGASCALE_NUM_SLICES" in self.command.env
-        if counted and not by_hand and self.job.total_devices % chips == 0:
+        # With this variable, slices may also be joined across several jobs.
+        told = self.command.env.get("MEGASCALE_NUM_SLICES")
+        if told and told.integer:
+            self.slices = told.integer
+        elif counted and self.job.total_devices % chips == 0:
             self.slices = self.job.total_devices // chips
 
     def group_sizes(self) -> list[int] | None:
