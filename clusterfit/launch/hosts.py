@@ -8,7 +8,7 @@ from clusterfit.kubernetes.workload import PodSet, Workload
 
 
 class Miss(NamedTuple):
-    """Why a name leads nowhere. It is `certain` unless something out of sight could publish it."""
+    """Why a name or a rank fails. It is `certain` unless something out of sight could mend it."""
 
     cause: str
     certain: bool = True

@@ -37,6 +37,8 @@ class Launch(NamedTuple):
 
     def started_by(self, command: Command) -> list[Command]:
         """The command itself, or else the programs of the script that it starts."""
+        if any(each is command for each in self.programs):
+            return [command]
         inner = [each for each in self.programs if any(one is command for one in each.lineage())]
         return inner or [command]
 

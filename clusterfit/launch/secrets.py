@@ -7,10 +7,9 @@ from clusterfit.launch.programs import Launch
 
 HIDDEN = "***"
 _MIN_LENGTH = 6
-_NAME = re.compile(
-    r"(?:token|secret|passw(?:or)?d|credentials?|api.?key|access.?key|[-_]key)(?:_id)?$", re.I
-)
-_SETTING = re.compile(r"""(?<![\w-])([\w-]{1,80})=["']?([^\s"';]+)""")
+_ENDING = r"(?:token|secret|passw(?:or)?d|credentials?|api.?key|access.?key|[-_]key)(?:_id)?"
+_NAME = re.compile(rf"{_ENDING}$", re.IGNORECASE)
+_SETTING = re.compile(rf"""{_ENDING}(?:=["']?| (?!-))([^\s"';]+)""", re.IGNORECASE)
 _SHAPE = re.compile(
     r"(?<=://)[^/\s@]{1,500}(?=@)|(?<=[?&])(?:[\w-]*(?:signature|token|key|sig))=[^\s&\"]+"
     r"|\b(?:hf_[A-Za-z0-9]{20,}|gh[pousr]_\w{20,}|A[KS]IA[A-Z0-9]{16}|sk-[\w-]{20,})",
@@ -22,17 +21,11 @@ def secret_values(launches: Iterable[Launch]) -> list[str]:
     """The values of variables and options whose names speak of a secret, longest first."""
     values = set()
     for launch in launches:
-        for name, word in {**launch.script.variables, **launch.env}.items():
-            if _NAME.search(name):
-                values.add(word.raw)
-        for command in launch.commands:
-            for word, following in zip(command.words, (*command.words[1:], None), strict=True):
-                # The word may be a whole script, with its assignments.
-                values.update(
-                    value for name, value in _SETTING.findall(word.raw) if _NAME.search(name)
-                )
-                if following and word.raw.startswith("--") and _NAME.search(word.raw):
-                    values.add(following.raw)
+        variables = {**launch.script.variables, **launch.env}
+        values.update(variables[name].raw for name in filter(_NAME.search, variables))
+        # A word may be a whole script, with its assignments.
+        text = " ".join([word.raw for command in launch.commands for word in command.words])
+        values.update(_SETTING.findall(text))
     return sorted((value for value in values if len(value) >= _MIN_LENGTH), key=len, reverse=True)
 
 

@@ -57,7 +57,7 @@ class Step:
     def mounts(self, folder: str) -> bool:
         return False
 
-    def rank_fault(self, rank: Word) -> str | None:
+    def rank_fault(self, rank: Word) -> Miss | None:
         """Why a rank that is not a plain number fails to tell the copies apart."""
         return None
 

@@ -8,11 +8,13 @@ from clusterfit.check.slurm.containers import ENV_PREFIXES, Container, read_cont
 from clusterfit.check.slurm.options import SRUN, Option
 from clusterfit.check.slurm.request import Request
 from clusterfit.check.slurm.shares import GPU_OPTIONS, spread
+from clusterfit.launch.hosts import Miss
 from clusterfit.launch.launchers import Launcher, torchrun
 from clusterfit.launch.launchers.launcher import DEFAULT_PORT
 from clusterfit.launch.programs import CHORES, Launch, make_launch, programs_of
 from clusterfit.launch.shell import Command, Script, Word
 from clusterfit.launch.shell.commands import FindFile
+from clusterfit.launch.shell.wrappers import unwrap
 from clusterfit.launch.steps import Step, counted
 
 _OTHER_SPREADERS = ("mpirun", "mpiexec", "ssh", "pdsh", "clush", "parallel", "xargs")
@@ -97,10 +99,10 @@ class SlurmStep(Step):
         narrowed = any(name in self.command.env for name in _VISIBLE)
         return self.grant.exact_gpus and self.alone and self.tasks.per_node == 1 and not narrowed
 
-    def rank_fault(self, rank: Word) -> str | None:
+    def rank_fault(self, rank: Word) -> Miss | None:
         early = len(rank.gaps) == 1 and rank.gaps[0] in _TASK_NUMBERS and not rank.nested_gaps
         if early and (self.copies or 0) > 1:
-            return "which is filled in before srun starts, and so is 0 for every task"
+            return Miss("which is filled in before srun starts, and so is 0 for every task")
         return None
 
     def rank_fix(self, setting: str) -> str:
@@ -134,7 +136,8 @@ class SlurmStep(Step):
         start = self.command.find("srun")
         if start is None:
             return self.command.words
-        return _srun_arguments(self.command.words[start + 1 :])[1] or self.command.words
+        words = _srun_arguments(self.command.words[start + 1 :])[1]
+        return unwrap(words, {})[0] if words else self.command.words
 
 
 def read_steps(script: Script, grant: Grant, find_file: FindFile) -> tuple[Launch, list[SlurmStep]]:

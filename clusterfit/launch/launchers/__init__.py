@@ -14,7 +14,7 @@ from clusterfit.launch.launchers import (
 from clusterfit.launch.launchers.launcher import Launcher, Setting
 from clusterfit.launch.shell import Command, Word
 from clusterfit.launch.shell.commands import FindFile, no_files
-from clusterfit.launch.shell.wrappers import PASSIVE, STARTERS, is_python
+from clusterfit.launch.shell.wrappers import PASSIVE, SHELLS, STARTERS, is_python
 
 __all__ = [
     "Launcher",
@@ -30,12 +30,14 @@ _READERS: dict[str, Callable[[Command, int, FindFile], Launcher | None]] = {
     for module in (torchrun, accelerate, deepspeed, composer, mpirun)
     for program in module.PROGRAMS
 }
+_PROGRAMS = tuple(_READERS)
 
 
 def launcher_position(words: Sequence[Word]) -> int | None:
     """Where the words name a launcher, behind whatever wrappers."""
     for position, word in enumerate(words):
-        if word.basename in _READERS and not _is_argument(word, words[:position]):
+        named = word.raw.endswith(_PROGRAMS) and word.basename in _READERS
+        if named and not _is_argument(word, words[:position]):
             return position
     return None
 
@@ -84,8 +86,10 @@ def main_program(programs: Sequence[Command]) -> Command:
 
 def _outermost(program: Command, find_file: FindFile) -> Launcher | None:
     for command in reversed(list(program.lineage())):
+        if command.program in SHELLS and command is not program:
+            continue
         launcher = read_launcher(command, find_file)
-        # `bash run.sh torchrun ...` only hands the words to a script, which has been read.
+        # `./run.sh torchrun ...` only hands the words to a script, which has been read.
         if launcher and (command is program or _starts_a_script(launcher)):
             return launcher
     return None

@@ -9,7 +9,7 @@ from clusterfit.launch.shell.words import Word
 T = TypeVar("T")
 
 # Set by the shell, the image, the scheduler or a launcher, though no script says so.
-_AMBIENT = re.compile(
+AMBIENT = re.compile(
     r"HOSTNAME|HOME|USER|PWD|PATH|S?RANDOM|SECONDS|E?UID|PPID|\w*_PATH|JOB_COMPLETION_INDEX"
     r"|(?:BASH|SLURMD?|OMPI|PMIX?|TPU|MEGASCALE|KUBERNETES|CLUSTER|AIP)_\w+|\w+_SERVICE_(?:HOST|PORT)"
 )
@@ -30,7 +30,7 @@ class Scope(NamedTuple):
         """Whether a variable that nothing in sight sets could have a value all the same."""
         if not name.isidentifier():
             return "@" not in self.arrays or not name.isdigit() or name == "0"
-        return self.open_env or _AMBIENT.fullmatch(name) is not None
+        return self.open_env or AMBIENT.fullmatch(name) is not None
 
     def assign(self, name: str, value: Word, *, export: bool = False) -> "Scope":
         exports = export or self.exports_all or name in self.exported

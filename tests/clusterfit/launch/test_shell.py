@@ -231,11 +231,16 @@ start 2
 
 
 def test_a_script_is_called_wrong_only_if_bash_refuses_it():
-    places = [found.span() for found in re.finditer(r"""[;'"`(){}|&]+|\b(?:do|done|fi|then|esac)\b""", LAUNCH_SCRIPT)]
+    places = [
+        found.span()
+        for found in re.finditer(r"""[;'"`(){}|&]+|\b(?:do|done|fi|then|esac)\b""", LAUNCH_SCRIPT)
+    ]
     refused = caught = 0
     for start, end in places:
         text = LAUNCH_SCRIPT[:start] + LAUNCH_SCRIPT[end:]
-        wrong = subprocess.run(["bash", "-n"], input=text, capture_output=True, text=True).returncode
+        wrong = subprocess.run(
+            ["bash", "-n"], input=text, capture_output=True, text=True
+        ).returncode
         fatal = any(mistake.fatal for mistake in read_script(text).mistakes)
         assert wrong or not fatal, text
         refused, caught = refused + bool(wrong), caught + fatal

@@ -62,7 +62,10 @@ def test_torchruns_options_are_read_as_torchrun_reads_them():
         ({}, "--tee 3 -r3 --no-python --nnodes=2 --master_addr=a --master_port 7 t"),
         ({}, "--nnodes=2 --master_addr=a --rdzv-endpoint=b:2 t.py"),
         ({}, "--nnodes=2 --master_addr=a --rdzv_backend=c10d t.py"),
-        ({"PET_NNODES": "3", "PET_NPROC_PER_NODE": "5", "PET_MASTER_ADDR": "p"}, "--nnodes=2 --master_port=6 t.py"),
+        (
+            {"PET_NNODES": "3", "PET_NPROC_PER_NODE": "5", "PET_MASTER_ADDR": "p"},
+            "--nnodes=2 --master_port=6 t.py",
+        ),
     ]
     given = json.dumps([(env, line.split()) for env, line in lines])
     real = map(json.loads, run(sys.executable, "-c", READ, stdin=given).stdout.splitlines())

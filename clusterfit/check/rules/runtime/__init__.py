@@ -89,6 +89,7 @@ _POD_CHECKS = (
     _launches,
     unread.check_pods,
     shell.check_commands,
+    shell.check_other_scripts,
     neuron.check,
     memory.check_shared_memory,
     memory.check_limit,
@@ -98,6 +99,7 @@ _POD_CHECKS = (
     images.check_driver,
     variables.check_obsolete,
     variables.check_unexpanded,
+    variables.check_order,
 )
 
 

@@ -41,7 +41,9 @@ def check_alone(launch: Launch, files: Files, context: Context) -> list[Result]:
 def finished(results: Iterable[Result], launches: list[Launch], files: Files) -> list[Result]:
     """Each result in its own file, and without the secrets that the launches hold."""
     results = list(dict.fromkeys(results))
-    secrets = secret_values(launches) if results else []
+    if not results:
+        return []
+    secrets = secret_values(launches)
     done: list[Result] = []
     for result in results:
         file, line = files.locate(result.line)

@@ -9,15 +9,18 @@ from blueprints.validation.faults import quoted
 from clusterfit.check.context import Context
 from clusterfit.check.rules.runtime.hardware import neuron_cores, selected_value
 from clusterfit.findings import Unchecked
+from clusterfit.kubernetes.workload import PodSet
 from clusterfit.launch import hosts
 from clusterfit.launch.launchers import Launcher, master_addr, torchrun
 from clusterfit.launch.launchers.launcher import DEFAULT_PORT, split_address
 from clusterfit.launch.processes import JobLaunch, Process
 from clusterfit.launch.shell import Command, Word
-from clusterfit.launch.shell.words import GAP, gap
+from clusterfit.launch.shell.scope import AMBIENT
+from clusterfit.launch.shell.words import GAP
 from clusterfit.launch.steps import Step
 
 _INDEX_VARIABLES = ("JOB_COMPLETION_INDEX", "VC_TASK_INDEX", "LWS_WORKER_INDEX", "RANK")
+INDEX_FIELD = "metadata.annotations['batch.kubernetes.io/job-completion-index']"
 _OWN_FIELDS = ("status.podIP", "status.hostIP", "metadata.name", "spec.nodeName")
 _REMOTE_STARTERS = ("ssh", "pdsh", "srun", "kubectl")
 
@@ -106,32 +109,52 @@ class PodStep(Step):
     def mounts(self, folder: str) -> bool:
         return any(mount.path.value.startswith(folder) for mount in self.process.container.mounts)
 
-    def rank_fault(self, rank: Word) -> str | None:
+    def rank_fault(self, rank: Word) -> hosts.Miss | None:
         pods, launcher = self.pods, self.launcher
-        if launcher is None or not self._is_completion_index(rank):
+        if launcher is None:
             return None
+        if not self._is_completion_index(rank):
+            name = self._unset_variable(rank) if (self.copies or 0) > 1 else None
+            return hosts.Miss(f"but nothing in sight sets {name}", certain=False) if name else None
         if pods.indexed is False:
-            return "which only a Job with completionMode: Indexed sets"
+            return hosts.Miss("which only a Job with completionMode: Indexed sets")
         if (pods.copies.value or 0) > 1 and launcher.copies(self.devices) == (pods.total,) * 2:
-            return f"which starts again from 0 in each of {pods.copies.value} Jobs"
+            return hosts.Miss(f"which starts again from 0 in each of {pods.copies.value} Jobs")
         return None
 
+    def _unset_variable(self, word: Word) -> str | None:
+        """The variable that is the whole word, if neither the pod nor its script sets it."""
+        found = GAP.fullmatch(word.raw)
+        if found is None or found[1] not in "vV" or self.command.open_env:
+            return None
+        name = found[2]
+        is_set = name in self.command.env or any(use.value for use in word.uses)
+        return None if not name or is_set or AMBIENT.fullmatch(name) else name
+
     def _is_completion_index(self, rank: Word | None) -> bool:
-        if rank is None or len(rank.gaps) != 1 or rank.raw.lower() != gap(rank.gaps[0]).lower():
+        found = GAP.fullmatch(rank.raw) if rank else None
+        if found is None:
             return False
-        name = rank.gaps[0]
+        name = found[2]
         return name == "JOB_COMPLETION_INDEX" or "completion-index" in self.process.field_path(name)
 
     def rank_fix(self, setting: str) -> str:
         pods = self.pods
         if (pods.copies.value or 0) > 1 and pods.indexed:
             return "put all the pods in one Job, or add the Job's index times its size to the rank"
-        if pods.indexed is False:
-            return f"set {setting} to $(JOB_COMPLETION_INDEX), with completionMode: Indexed"
-        for name in _INDEX_VARIABLES:
-            if name in pods.injected:
-                return f"set {setting} to $({name})"
-        return f"set {setting} to the pod's index"
+        names = [name for name in _INDEX_VARIABLES if name in pods.injected]
+        if pods.indexed is None and not names:
+            return f"set {setting} to the pod's index"
+        name = "JOB_COMPLETION_INDEX" if pods.indexed is not None else names[0]
+        if self.command.parent:
+            fix = f'set {setting} to "${name}" in the script'
+        elif setting.startswith("-"):
+            fix = f"set {setting} to $({name})"
+        elif pods.indexed is not None:
+            fix = f"take {setting} from the pod's field {INDEX_FIELD}"
+        else:
+            fix = f'export {setting}="${name}" in a script'
+        return fix if pods.indexed is not False else f"{fix}, with completionMode: Indexed"
 
     def may_hold_port(self, gap: str) -> bool:
         return not self.process.field_path(gap) and super().may_hold_port(gap)
@@ -159,8 +182,8 @@ class PodStep(Step):
         name = host.raw
         if miss := hosts.miss(self.workload, name, self.pods):
             return None if "." not in name and self._is_service(name) else miss
-        if hosts.owner(self.workload, name):
-            return self._pod_fault(name)
+        if owner := hosts.owner(self.workload, name):
+            return self._pod_fault(name, owner)
         if self._is_service(name) or "hostAliases" in self.pods.pod.source:
             return None
         if _is_in_cluster(name):
@@ -176,13 +199,10 @@ class PodStep(Step):
             return f"pass --rdzv_backend=c10d --rdzv_endpoint={host}:{DEFAULT_PORT}"
         return self.address_fix(launcher.address.name if launcher else "the address")
 
-    def _pod_fault(self, name: str) -> hosts.Miss | None:
-        pods, launcher = hosts.owner(self.workload, name), self.launcher
-        if pods is None or launcher is None:
-            return None
-        _, index = pods.locate(name.partition(".")[0]) or (0, 0)
-        ranked = launcher.needs_rank and self._is_completion_index(launcher.rank.word)
-        if index and pods is self.pods and ranked:
+    def _pod_fault(self, name: str, pods: PodSet) -> hosts.Miss | None:
+        launcher = self.launcher
+        ranked = launcher and launcher.needs_rank and self._is_completion_index(launcher.rank.word)
+        if ranked and pods is self.pods and (pods.locate(name.partition(".")[0]) or (0, 0))[1]:
             return hosts.Miss("only the pod with rank 0 listens")
         # Every operator makes the Service for its pods, and a plain Job does not.
         plain_job = self.workload.api_version.value == "batch/v1"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from clusterfit.findings import Result, Rule
+from clusterfit.launch.hosts import Miss
 from clusterfit.launch.launchers import Launcher, torchrun
 from clusterfit.launch.steps import Step, counted
 
@@ -18,25 +19,25 @@ def check(step: Step, launcher: Launcher, rule: Rule = NODE_RANK) -> Iterator[Re
     if launcher.starts_other_nodes or not launcher.needs_rank or launcher.command.conditional:
         return
     wanted = launcher.copies(step.devices)
-    if wanted and wanted[0] > 1 and (cause := _fault(step, launcher, wanted[1])):
+    if wanted and wanted[0] > 1 and (fault := _fault(step, launcher, wanted[1])):
         fix = step.rank_fix(launcher.rank.name)
         if launcher.name == torchrun.NAME:
             fix += ", or use --rdzv_backend=c10d"
-        report = rule.error if launcher.binding else rule.warning
-        message = f"{launcher.name} is given {launcher.rank}{cause}"
+        report = rule.error if launcher.binding and fault.certain else rule.warning
+        message = f"{launcher.name} is given {launcher.rank}, {fault.cause}"
         yield report(launcher.line_of(launcher.rank), message, fix)
 
 
-def _fault(step: Step, launcher: Launcher, members: int) -> str | None:
+def _fault(step: Step, launcher: Launcher, members: int) -> Miss | None:
     word, copies = launcher.rank.word, step.copies or 0
     if word is None:
         # torchrun's default of 0 is right for one of them.
         alone = copies < 2 and (launcher.name == torchrun.NAME or not step.placed)
-        cause: str | None = f", so its {step.copy_name}s cannot be told apart"
-        return None if alone or not launcher.complete else cause
+        if alone or not launcher.complete:
+            return None
+        return Miss(f"so its {step.copy_name}s cannot be told apart")
     if word.integer is None:
-        cause = step.rank_fault(word)
-        return cause and f", {cause}"
+        return step.rank_fault(word)
     if not 0 <= word.integer < members:
-        return f", but ranks run from 0 to {members - 1}"
-    return f" on each of {counted(copies, step.copy_name)}" if copies > 1 else None
+        return Miss(f"but ranks run from 0 to {members - 1}")
+    return Miss(f"the same on each of {counted(copies, step.copy_name)}") if copies > 1 else None

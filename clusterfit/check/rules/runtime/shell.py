@@ -5,11 +5,13 @@ from collections.abc import Iterator
 
 from clusterfit.check.context import Context
 from clusterfit.findings import Result, Rule, Unchecked
+from clusterfit.launch.containers import read_launch
 from clusterfit.launch.launchers import launcher_position
 from clusterfit.launch.processes import JobLaunch
 from clusterfit.launch.programs import Launch
-from clusterfit.launch.shell import Word
+from clusterfit.launch.shell import Script, Word, read_script
 from clusterfit.launch.shell.wrappers import SHELLS, is_python
+from clusterfit.launch.templates import text_word
 
 _WHOLE_COMMAND = re.compile(r"[\w./-]*(?:python[\d.]*|torchrun|sh|accelerate|deepspeed|mpirun) +\S")
 _ONE_NAME = re.compile(r"[\w./-]+")
@@ -19,6 +21,25 @@ def check_script(launch: Launch) -> Iterator[Result]:
     script = launch.script
     if script.unread_line:
         yield Unchecked(script.unread_line, "the script could not be followed past this line")
+    yield from _mistakes(script)
+
+
+def check_other_scripts(job: JobLaunch, context: Context) -> Iterator[Result]:
+    """The syntax of init containers, of sidecars and of a command that the operator runs."""
+    workload = job.workload
+    scripts = [
+        read_launch(container, {}, job.files, workload.namespace.value).script
+        for pods in workload.pod_sets
+        for container in pods.pod.containers
+        if container.role != "main"
+    ]
+    if workload.entrypoint:
+        scripts.append(read_script(text_word(workload.entrypoint, is_script=True), open_env=True))
+    for script in scripts:
+        yield from _mistakes(script)
+
+
+def _mistakes(script: Script) -> Iterator[Result]:
     for mistake in script.mistakes:
         report = SHELL_SYNTAX.error if mistake.fatal else SHELL_SYNTAX.warning
         yield report(mistake.line, f"shell syntax: {mistake.cause}", mistake.fix)

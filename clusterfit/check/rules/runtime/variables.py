@@ -7,6 +7,7 @@ from typing import NamedTuple
 from blueprints.catalog.quantities import EFA, NEURON, NEURON_CORE, TPU
 from blueprints.eks.neuron_driver import neuron_sdk
 from clusterfit.check.context import Context
+from clusterfit.check.rules.runtime.pod_steps import INDEX_FIELD
 from clusterfit.findings import Result, Rule
 from clusterfit.kubernetes.pods import Text
 from clusterfit.launch.processes import JobLaunch, Process
@@ -43,6 +44,8 @@ _OBSOLETE = {
         (TPU,), "is for XRT, which PJRT replaced", ", and set PJRT_DEVICE=TPU"
     ),
 }
+_INDEX = "JOB_COMPLETION_INDEX"
+_REFERENCE = re.compile(r"\$\((\w+)\)")
 _NAME = re.compile(r"\$\{?(\w+)")
 _SHELL_STYLE = re.compile(r"(?:--?[\w-]+=)?\$\{?\w+\}?(?::(?:\d+|\$\{?\w+\}?))?")
 
@@ -83,6 +86,31 @@ def check_unexpanded(job: JobLaunch, context: Context) -> Iterator[Result]:
                 )
 
 
+def check_order(job: JobLaunch, context: Context) -> Iterator[Result]:
+    """In `env`, Kubernetes fills `$(NAME)` only from the entries above."""
+    for process in job.processes:
+        env = process.container.env
+        # The Job controller adds its variable last.
+        later = {*env, _INDEX} if process.pods.indexed else set(env)
+        for name, variable in env.items():
+            later.discard(name)
+            text = variable.text
+            if text is None or "$(" not in text.value or process.container.has_env_from:
+                continue
+            for used in later.intersection(_REFERENCE.findall(text.value.replace("$$", ""))):
+                if used in env and used in process.pods.injected and used != _INDEX:
+                    continue
+                fix = f"move {used} above {name}"
+                if used not in env:
+                    fix = f"define {used} above it, from the pod's field {INDEX_FIELD}"
+                fatal = _is_launcher_setting(process, text)
+                yield (VARIABLE_UNEXPANDED.error if fatal else VARIABLE_UNEXPANDED.warning)(
+                    text.line,
+                    f"{name} is set before {used}, so $({used}) in its value stays as written",
+                    fix,
+                )
+
+
 def _is_launcher_setting(process: Process, text: Text) -> bool:
     """A launcher stops on a number or a host that is neither."""
     return any(
@@ -107,7 +135,8 @@ VARIABLE_OBSOLETE = Rule(
 )
 VARIABLE_UNEXPANDED = Rule(
     "variable-unexpanded",
-    "A command that no shell runs names a variable as $NAME, which stays as it is written.",
-    "Write $(NAME), or run the command with bash -c.",
+    "A command that no shell runs names a variable as $NAME, or an entry of `env` names a later "
+    "one as $(NAME). Either stays as it is written, which is an error where a launcher reads it.",
+    "Write $(NAME) and define NAME first, or run the command with bash -c.",
     "https://kubernetes.io/docs/tasks/inject-data-application/define-command-argument-container/",
 )

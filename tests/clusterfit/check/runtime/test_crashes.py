@@ -158,6 +158,10 @@ def test_maxtext_mesh(arguments, slices, expected):
         (pod(sh="shopt -s extglob\nrm !(keep)"), None),
         (pod("bash -c torchrun --nnodes=1 t.py"), "error: join the items"),
         (pod("bash -c 'torchrun \"$@\"' sh t.py"), None),
+        (
+            pod(initContainers=pod(sh="until nslookup a; sleep 1; done")["spec"]["containers"]),
+            "error: do",
+        ),
         (pod("'python t.py'"), "error: a file's name"),
         (pod("pip install x && python t.py"), "warning: only an argument"),
     ],

@@ -130,6 +130,12 @@ def test_processes_on_trainium(nodes, processes, rule, expected):
         (jobset(pod(sh=f"if first; then {static('--node_rank=0')}; fi")), None),
         (jax(JAX_NUM_PROCESSES="4", JAX_PROCESS_ID="0"), "error: each of 4 pods"),
         (jax(JAX_NUM_PROCESSES="4", JAX_PROCESS_ID=INDEX), None),
+        (jax(JAX_NUM_PROCESSES="4", JAX_PROCESS_ID="1"), "error: from the pod's field"),
+        (jobset(pod(sh=static("--node_rank=0"))), 'error: "$JOB_COMPLETION_INDEX" in the script'),
+        (jobset(pod(static("--node_rank=$(RANK)"))), "warning: nothing in sight sets RANK"),
+        (jobset(pod(sh=static("--node_rank=$RANK"))), "warning: nothing in sight sets RANK"),
+        (jobset(pod(sh=f"R=${{HOSTNAME##*-}}; {static('--node_rank=$R')}")), None),
+        (volcano(("w", 4, pod(static("--node_rank=$(VC_TASK_INDEX)")))), None),
     ],
 )
 def test_node_rank(job, expected):
@@ -190,6 +196,9 @@ def test_coordinator_address(job, expected):
     [
         (pod(static("--node_rank=$JOB_COMPLETION_INDEX")), "error: $(JOB_COMPLETION_INDEX)"),
         (pod("t --rank ${I}", env={"I": INDEX}), "warning: $(I)"),
+        (pod(env={"A": "x-$(I)", "I": INDEX}), "warning: move I above A"),
+        (pod(env={"I": INDEX, "A": "x-$(I)", "B": "$$(C)", "C": "1"}), None),
+        (pod(static(""), env={"PET_NODE_RANK": "$(JOB_COMPLETION_INDEX)"}), "error: field"),
         (pod(sh="t --rank $I", env={"I": INDEX}), None),
         (pod("t --rank $(I) --data $TEMPLATE", env={"I": INDEX}), None),
     ],
