@@ -20,6 +20,11 @@ _TITAN_AXES = (
     "pipeline_parallel_degree",
     "context_parallel_degree",
 )
+_VLLM = re.compile(r"\bvllm(?: serve|\.entrypoints)")
+_VLLM_AXES = ("tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size")
+_VLLM_ACROSS_NODES = re.compile(
+    r"\bray\b|external_launcher|--nnodes|--headless|--data.parallel.(?!size[= ])"
+)
 _TITAN_SECTIONS = ("--parallelism.", "--training.", "--experimental.")
 _TENSOR, _PIPELINE = "tensor_model_parallel_size", "pipeline_model_parallel_size"
 
@@ -71,6 +76,16 @@ def read_degrees(command: Command) -> list[Degrees]:
     if _MAXTEXT.search(text) and "compile_topology" not in text:
         return list(_maxtext(given, has_defaults="base.yml" in text))
     return [*_megatron(given), *_torchtitan(given)]
+
+
+def read_server_degrees(command: Command) -> Degrees | None:
+    """Those of a vLLM server that runs on one node."""
+    text = " ".join([word.raw for word in command.words])
+    if not _VLLM.search(text) or _VLLM_ACROSS_NODES.search(text):
+        return None
+    given = dict(_arguments(command))
+    settings = tuple(given[name] for name in _VLLM_AXES if name in given)
+    return Degrees("vLLM", "processes", settings) if settings else None
 
 
 def _arguments(command: Command) -> Iterator[tuple[str, Setting]]:

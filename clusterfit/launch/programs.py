@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from clusterfit.launch.launchers import Launcher, find_launchers
 from clusterfit.launch.shell import Command, Script, Word
@@ -16,7 +17,8 @@ CHORES = PASSIVE.union(
 )
 
 
-class Launch(NamedTuple):
+@dataclass
+class Launch:
     """`programs` leaves out chores, and the shells whose scripts were read."""
 
     script: Script
@@ -25,22 +27,36 @@ class Launch(NamedTuple):
     # Each variable that any program is given, with the value that the last of them gets.
     env: Mapping[str, Word]
     image: str = ""
+    _mentioned: dict[re.Pattern[str], bool] = field(default_factory=dict)
 
     @property
     def commands(self) -> tuple[Command, ...]:
         return self.script.commands
 
+    @cached_property
+    def trains_alone(self) -> bool:
+        """Whether every launcher is for one node."""
+        return all(launcher.size_range == (1, 1) for launcher in self.launchers)
+
     def mentions(self, pattern: re.Pattern[str]) -> bool:
         """Whether the image, a command or the name of a variable has the pattern."""
-        words = (word.raw for command in self.commands for word in command.words)
-        return pattern.search("\n".join([self.image, *words, *self.env])) is not None
+        if pattern not in self._mentioned:
+            words = (word.raw for command in self.commands for word in command.words)
+            text = "\n".join([self.image, *words, *self.env])
+            self._mentioned[pattern] = pattern.search(text) is not None
+        return self._mentioned[pattern]
 
     def started_by(self, command: Command) -> list[Command]:
         """The command itself, or else the programs of the script that it starts."""
-        if any(each is command for each in self.programs):
-            return [command]
-        inner = [each for each in self.programs if any(one is command for one in each.lineage())]
-        return inner or [command]
+        return self._inner_programs.get(id(command), [command])
+
+    @cached_property
+    def _inner_programs(self) -> dict[int, list[Command]]:
+        inner: dict[int, list[Command]] = {}
+        for program in self.programs:
+            for starter in program.parent.lineage() if program.parent else ():
+                inner.setdefault(id(starter), []).append(program)
+        return inner
 
 
 def programs_of(script: Script) -> list[Command]:

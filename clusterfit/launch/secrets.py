@@ -19,7 +19,7 @@ _SHAPE = re.compile(
 
 def secret_values(launches: Iterable[Launch]) -> list[str]:
     """The values of variables and options whose names speak of a secret, longest first."""
-    values = set()
+    values: set[str] = set()
     for launch in launches:
         variables = {**launch.script.variables, **launch.env}
         values.update(variables[name].raw for name in filter(_NAME.search, variables))

@@ -32,6 +32,8 @@ def read_directives(text: str) -> Directives:
     components: list[list[Word]] = [[]]
     results = list(_first_line_faults(lines[0]))
     first_command = 0
+    late: list[int] = []
+    indented: list[int] = []
     for number, line in enumerate(lines, 1):
         if not first_command and (found := _DIRECTIVE.match(line)):
             if separator := _COMPONENT.match(found[1]):
@@ -42,12 +44,13 @@ def read_directives(text: str) -> Directives:
                 message = f"the quote {open_quote} is never closed"
                 results.append(DIRECTIVE_INVALID.error(number, message, "close or remove it"))
         elif _STRAY.match(line):
-            results.append(_ignored(number, first_command))
+            (late if first_command else indented).append(number)
         elif line.lstrip(_BLANKS)[:1] not in ("", "#"):
             first_command = first_command or number
             # What follows may be the text of another script.
             if _HERE_DOCUMENT.search(line):
                 break
+    results += _ignored(late, indented, first_command)
     options = [list(SBATCH.read(words)) for words in components]
     results += [fault for component in options for fault in _option_faults(component)]
     return Directives([[one for one in each if not one.problem] for each in options], results)
@@ -59,12 +62,21 @@ def _first_line_faults(line: str) -> Iterator[Result]:
         yield DIRECTIVE_INVALID.error(1, message, "make #!/bin/bash the first line")
 
 
-def _ignored(line: int, first_command: int) -> Result:
-    if first_command:
-        message = f"sbatch ignores this line, since it follows the command on line {first_command}"
-        return DIRECTIVE_IGNORED.warning(line, message, f"move it above line {first_command}")
-    message = "sbatch ignores this line, since it is indented"
-    return DIRECTIVE_IGNORED.warning(line, message, "remove the blanks before #SBATCH")
+def _ignored(late: list[int], indented: list[int], first_command: int) -> Iterator[Result]:
+    """One finding for each cause, however many lines it affects."""
+    if late:
+        yield DIRECTIVE_IGNORED.warning(
+            late[0],
+            f"sbatch ignores {_these(late)}, since a command comes first, on line {first_command}",
+            f"move every #SBATCH line above line {first_command}",
+        )
+    if indented:
+        message = f"sbatch ignores {_these(indented)}, which blanks precede"
+        yield DIRECTIVE_IGNORED.warning(indented[0], message, "remove the blanks before #SBATCH")
+
+
+def _these(lines: list[int]) -> str:
+    return f"this #SBATCH line and {len(lines) - 1} more" if lines[1:] else "this line"
 
 
 def _words(text: str, line: int) -> tuple[list[Word], str]:

@@ -136,6 +136,14 @@ class Request:
     def faults(self) -> Iterator[Result]:
         for name in self.unread:
             yield from self._value_faults(name, self.words[name])
+        for name in ("output", "error", "input", "chdir"):
+            path = self.words.get(name)
+            if path and (path.raw.startswith("~") or "$" in path.raw):
+                yield DIRECTIVE_INVALID.warning(
+                    path.line,
+                    f"sbatch expands no variable and no ~ in {self.spelt(name)}",
+                    "write the whole path; in a file's name, %u is the user and %j the job",
+                )
         for rivals in (_MEMORY_OPTIONS, ("cpus-per-task", "cpus-per-gpu")):
             if (given := [name for name in rivals if name in self])[1:]:
                 message = f"sbatch takes only one of {self.spelt(*given)}"

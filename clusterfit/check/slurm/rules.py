@@ -42,6 +42,13 @@ THREADS_OVERSUBSCRIBED = Rule(
     "Set `OMP_NUM_THREADS` to the CPUs divided by the ranks.",
     _STREAMING_868,
 )
+VARIABLE_UNSET = Rule(
+    "variable-unset",
+    "In an sbatch script, a launcher's option is followed by an unquoted variable that the script "
+    "never sets. If it is empty, the launcher takes the next option for the value.",
+    'Set the variable, or write `"${NAME:?}"`.',
+    "https://www.gnu.org/software/bash/manual/html_node/Word-Splitting.html",
+)
 CACHE_NOT_BOUND = Rule(
     "cache-not-bound",
     "A cache is on a node's own disk, but Apptainer does not bind that path into the container.",
@@ -70,6 +77,7 @@ RULES = (
     CONSTRAINT_UNMATCHED,
     TIME_TOO_LONG,
     THREADS_OVERSUBSCRIBED,
+    VARIABLE_UNSET,
     CACHE_NOT_BOUND,
     RDMA_DEVICE_MISSING,
     REMOVAL_UNGUARDED,

@@ -64,6 +64,7 @@ def _allocation(text: str, site: Site | None, stack: str) -> tuple[Grant, list[R
     grants = []
     for request in map(Request, components):
         results += request.faults()
+        results += tasks.task_count_faults(request)
         partition, shortfalls = judge(request, site, stack) if site else (None, [])
         results += shortfalls
         grants.append(grant(request, partition))
@@ -77,7 +78,8 @@ def _step_results(
     yield from tasks.unread_launch(launch, steps)
     for step in steps:
         yield from tasks.task_faults(step)
-        yield from tasks.jax_device_faults(step)
+        yield from tasks.device_faults(step)
+        yield from tasks.unset_faults(step)
         yield from tasks.thread_faults(step)
         yield from cache_faults(step, site or _USUAL_SITE, stack or "the script")
         if site:

@@ -1,5 +1,6 @@
 """The commands of a batch script that do the job's work, and how they come to be on the nodes."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from clusterfit.launch.shell.commands import FindFile
 from clusterfit.launch.shell.wrappers import unwrap
 from clusterfit.launch.steps import Step, counted
 
+_SRUN = re.compile(r"(?:^|/)srun$", re.MULTILINE)
 _OTHER_SPREADERS = ("mpirun", "mpiexec", "ssh", "pdsh", "clush", "parallel", "xargs")
 _TASK_NUMBERS = ("SLURM_NODEID", "SLURM_PROCID", "SLURM_LOCALID")
 _OWN_NAMES = ("HOSTNAME", "hostname", "SLURMD_NODENAME")
@@ -52,8 +54,7 @@ class SlurmStep(Step):
         self.grant = grant
         self.container = _container(command)
         self.tasks = _tasks(command, grant, launcher)
-        has_srun = (each.find("srun") is not None for each in launch.commands)
-        if self.tasks.by == "script" and command.conditional and any(has_srun):
+        if self.tasks.by == "script" and command.conditional and launch.mentions(_SRUN):
             # srun may reach it all the same, through an exported function or this very script.
             self.tasks = Tasks(None, None, None)
         # With no other launcher, nothing uses what this one leaves.
@@ -119,6 +120,16 @@ class SlurmStep(Step):
 
     def needs_shared_address(self) -> bool:
         return (self.tasks.nodes or 0) > 1
+
+    def host_fault(self, host: Word) -> Miss | None:
+        in_container = self.container or any(
+            each.option("--container-image") for each in self.command.lineage()
+        )
+        if in_container and "scontrol" in host.nested_gaps:
+            cause = "scontrol is run inside the container, and most images do not have it"
+            fix = "run scontrol in the batch script, before srun, and export its answer"
+            return Miss(cause, certain=False, fix=fix)
+        return None
 
     def address_fix(self, setting: str) -> str:
         launcher = self.launcher

@@ -2,19 +2,27 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from clusterfit.check.rules.gang import GANG_TOO_LARGE
 from clusterfit.check.rules.runtime import unread
 from clusterfit.check.rules.runtime.world_size import WORLD_SIZE
-from clusterfit.check.slurm.rules import THREADS_OVERSUBSCRIBED
+from clusterfit.check.slurm.request import Request
+from clusterfit.check.slurm.rules import THREADS_OVERSUBSCRIBED, VARIABLE_UNSET
+from clusterfit.check.slurm.shares import spread
 from clusterfit.check.slurm.steps import SlurmStep
 from clusterfit.findings import Result, Unchecked
 from clusterfit.launch.launchers import jax, main_program
 from clusterfit.launch.programs import Launch
+from clusterfit.launch.shell.scope import AMBIENT
+from clusterfit.launch.shell.wrappers import is_python
 from clusterfit.launch.steps import counted
 
 _THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _USES_JAX = re.compile(r"\bjax|jax\b|maxtext", re.IGNORECASE)
+_USES_TORCH = re.compile(r"MASTER_ADDR|distributed|\bddp\b|lightning", re.IGNORECASE)
+_BARE_VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)\}?")
+_BARE_OPTION = re.compile(r"--[\w-]{1,40}")
 _CHOOSES_DEVICES = re.compile(r"local_device_ids|_VISIBLE_DEVICES", re.IGNORECASE)
 
 
@@ -41,31 +49,79 @@ def task_faults(step: SlurmStep) -> Iterator[Result]:
             )
 
 
-def jax_device_faults(step: SlurmStep) -> Iterator[Result]:
-    """Under Slurm, JAX gives each task the one GPU whose number is the task's on its node."""
-    tasks, request = step.tasks, step.grant.request
-    if tasks.by != "srun" or (step.launcher and step.launcher.name != jax.NAME):
+def device_faults(step: SlurmStep) -> Iterator[Result]:
+    """For a program of which srun starts every rank, and which takes the GPU of its local rank."""
+    tasks, launch = step.tasks, step.launch
+    if tasks.by != "srun" or (step.launcher and step.launcher.counts != "ranks"):
         return
-    if not step.launch.mentions(_USES_JAX) or step.launch.mentions(_CHOOSES_DEVICES):
+    if launch.mentions(_CHOOSES_DEVICES):
         return
-    source = tasks.options if "gpus-per-task" in tasks.options else request
-    binding = tasks.options.words.get("gpu-bind") or request.words.get("gpu-bind")
-    certain = jax.detects_its_cluster(step.command) and not step.command.conditional
-    each, gpus, per_node = source["gpus-per-task"], step.devices or 0, tasks.per_node or 0
-    if 0 < each < per_node and not (binding and "none" in binding.raw):
-        yield (WORLD_SIZE.error if certain else WORLD_SIZE.warning)(
-            source.line("gpus-per-task"),
-            f"{source.spelt('gpus-per-task')} shows each task only its own GPU, as number 0, but "
-            "jax.distributed.initialize() takes the GPU numbered SLURM_LOCALID",
-            f"ask for --gres=gpu:{each * per_node} instead, or pass local_device_ids=[0]",
+    gpus, per_node = step.devices or 0, tasks.per_node or 0
+    if launch.mentions(_USES_JAX) or launch.mentions(_USES_TORCH):
+        yield from _isolated_gpus(step, per_node)
+    if not step.grant.exact_gpus:
+        return
+    if per_node > gpus and any(map(is_python, step.program)):
+        yield WORLD_SIZE.warning(
+            tasks.line,
+            f"srun starts {per_node} tasks on a node, which has {counted(gpus, 'GPU')} of the job, "
+            "so a task that takes the GPU of its local rank finds none",
+            f"set --ntasks-per-node={gpus}, or ask for --gres=gpu:{per_node}",
         )
-    elif certain and per_node == 1 < gpus and step.grant.exact_gpus:
+    elif per_node == 1 < gpus and jax.detects_its_cluster(step.command):
         yield WORLD_SIZE.warning(
             step.command.line,
             f"jax.distributed.initialize() takes one GPU for each task, and a node has {gpus} GPUs "
             "and 1 task",
             f"set --ntasks-per-node={gpus}, or pass local_device_ids=range({gpus})",
         )
+
+
+def _isolated_gpus(step: SlurmStep, per_node: int) -> Iterator[Result]:
+    options, request = step.tasks.options, step.grant.request
+    source = options if "gpus-per-task" in options else request
+    binding = options.words.get("gpu-bind") or request.words.get("gpu-bind")
+    each = source["gpus-per-task"]
+    if not 0 < each < per_node or (binding and "none" in binding.raw):
+        return
+    certain = jax.detects_its_cluster(step.command) and not step.command.conditional
+    taker = "JAX takes" if step.launch.mentions(_USES_JAX) else "most PyTorch programs take"
+    yield (WORLD_SIZE.error if certain else WORLD_SIZE.warning)(
+        source.line("gpus-per-task"),
+        f"{source.spelt('gpus-per-task')} shows each task only its own GPU, as number 0, but "
+        f"{taker} the GPU numbered SLURM_LOCALID",
+        f"ask for --gres=gpu:{each * per_node} instead, or give srun --gpu-bind=none",
+    )
+
+
+def task_count_faults(request: Request) -> Iterator[Result]:
+    """Beside --ntasks, --ntasks-per-node is only an upper limit."""
+    total, per_node, nodes = request["ntasks"], request["ntasks-per-node"], request["nodes"]
+    if total and nodes and spread(total, nodes) < per_node:
+        yield WORLD_SIZE.warning(
+            request.line("ntasks"),
+            f"{request.spelt('ntasks')} wins over {request.spelt('nodes', 'ntasks-per-node')}, so "
+            f"the job has {counted(total, 'task')} and not {nodes * per_node}",
+            "remove --ntasks, or else --ntasks-per-node",
+        )
+
+
+def unset_faults(step: SlurmStep) -> Iterator[Result]:
+    """An unquoted variable that is empty is no word, so its option takes the next for a value."""
+    launcher, words = step.launcher, step.command.words
+    if launcher is None or not launcher.program or step.command.open_env or step.command.nounset:
+        return
+    for option, value in pairwise(words[: len(words) - len(launcher.program)]):
+        found = _BARE_VARIABLE.fullmatch(value.source)
+        if not (found and _BARE_OPTION.fullmatch(option.raw)) or AMBIENT.fullmatch(found[1]):
+            continue
+        if value.uses and value.uses[0].value is None:
+            yield VARIABLE_UNSET.warning(
+                value.line,
+                f"nothing in the script sets {found[1]}, and if it is empty, {option.raw} is left "
+                "without its value",
+                f'set {found[1]} in the script or, if it is passed in, write "${{{found[1]}:?}}"',
+            )
 
 
 def unread_launch(launch: Launch, steps: list[SlurmStep]) -> Iterator[Result]:

@@ -35,7 +35,6 @@ def read(command: Command, start: int, find_file: FindFile) -> Launcher | None:
         options = options._replace(given=_entries(config) | options.given)
     given = options.given
     size, total = options.setting("num_machines"), options.setting("num_processes")
-    # Without --config_file, it reads a default one from the user's home.
     complete = options.whole and config is not None
     static = "rdzv_backend" not in given or given["rdzv_backend"].raw == "static"
     over_ssh = _starts_over_ssh(given)
@@ -52,6 +51,7 @@ def read(command: Command, start: int, find_file: FindFile) -> Launcher | None:
         options.setting("main_process_ip"),
         options.setting("machine_rank"),
         complete=complete,
+        reads_default_config=options.whole and path is None,
         # A config that is out of sight may name a backend that needs no ranks.
         needs_rank=static and (path is None or config is not None or "rdzv_backend" in given),
         per_node=total,

@@ -52,6 +52,8 @@ class Launcher(NamedTuple):
     rank: Setting = Setting("rank")
     # Whether a setting that seems left out is so. A gap or a file may hide it otherwise.
     complete: bool = False
+    # Whether only a default config, which few images or homes have, could hide one.
+    reads_default_config: bool = False
     # Whether the settings surely take effect. A program may override its variables.
     binding: bool = True
     needs_port: bool = False

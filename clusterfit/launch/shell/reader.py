@@ -264,8 +264,7 @@ class Shell(Expander):
             self.replaced |= words[0].raw == "exec" and len(words) > 1
             position = len(self.record.commands)
             self.start(words, self.scope.exported, stdin)
-            if tokens[count].source.startswith("--"):
-                self.record.strays.append(self.record.commands[position])
+            self.record.note_continuation(position, tokens[count:])
         if count and words[0].raw not in _READERS:
             self.scope = before
 

@@ -1,9 +1,16 @@
 """What is noted while a script and its inner scripts are read."""
 
+import re
+from collections.abc import Iterator
+
 from clusterfit.launch.shell.commands import Command, FindFile, Mistake, Script
 from clusterfit.launch.shell.scope import Scope
+from clusterfit.launch.shell.syntax import Token
 from clusterfit.launch.shell.words import Word
 
+# An option, or an override such as `data.size=8`.
+_ARGUMENT = re.compile(r"--?[A-Za-z]|\+?\w+\.[\w.]+=")
+_TAKE_A_BLANK = ("cut", "tr", "echo", "printf", "paste", "sort")
 _CONTINUATION_FIX = "end the line above with a backslash, with no blank or comment after it"
 
 
@@ -15,8 +22,10 @@ class Record:
         self.commands: list[Command] = []
         self.mistakes: list[Mistake] = []
         self.missing: list[Word] = []
-        # Options that a missing backslash has made into commands of their own.
-        self.strays: list[Command] = []
+        # Arguments that a missing backslash has made into commands of their own.
+        self._strays: list[Command] = []
+        # Commands in which a blank follows a backslash, with the line of that.
+        self._broken: list[tuple[Command, int]] = []
         # The first lines of the files that are being read.
         self.open_files: set[int] = set()
         self.written: dict[str, Word] = {}
@@ -27,20 +36,46 @@ class Record:
         # An inner script may come from a variable with more lines than are left in the outer one.
         self.last_line: int | None = None
 
+    def note_continuation(self, position: int, tokens: list[Token]) -> None:
+        """`tokens` are those of the command at that position."""
+        command = self.commands[position]
+        if _ARGUMENT.match(tokens[0].source):
+            self._strays.append(command)
+        if command.program in _TAKE_A_BLANK:
+            return
+        for token in tokens:
+            if token.source.startswith("\\ #") or (token.source == "\\ " and token is tokens[-1]):
+                self._broken.append((command, token.line))
+
     def script(self, scope: Scope) -> Script:
         """`scope` is the outermost shell's."""
-        strays = [_stray_option(each, is_last=each is self.commands[-1]) for each in self.strays]
+        mistakes = list(self.mistakes)
+        if self._strays or self._broken:
+            mistakes += self._continuation_mistakes()
         return Script(
             tuple(self.commands),
             scope.variables,
             self.unread_line,
-            tuple(dict.fromkeys([*self.mistakes, *strays])),
+            tuple(dict.fromkeys(mistakes)),
             tuple(self.missing),
             scope.exported,
         )
 
-
-def _stray_option(command: Command, *, is_last: bool) -> Mistake:
-    """The shell goes on after a command that it cannot find, and ends as its last one does."""
-    cause = "the shell takes an option for the name of a program"
-    return Mistake(command.line, cause, _CONTINUATION_FIX, is_last and not command.conditional)
+    def _continuation_mistakes(self) -> Iterator[Mistake]:
+        """The shell goes on after a command that it cannot find, and ends as its last one does."""
+        strays = {id(command) for command in self._strays}
+        broken = {id(command): line for command, line in self._broken}
+        last = self.commands[-1]
+        ends_badly = id(last) in strays and not last.conditional
+        previous = None
+        for command, following in zip(self.commands, [*self.commands[1:], None], strict=True):
+            if line := broken.get(id(command)):
+                cause = "a blank follows the backslash, so the command ends on this line"
+                fix = "remove everything after the backslash"
+                yield Mistake(line, cause, fix, id(following) in strays and not command.conditional)
+            elif id(command) in strays and id(previous) not in broken:
+                cause = "the shell takes an argument for the name of a program"
+                yield Mistake(
+                    command.line, cause, _CONTINUATION_FIX, ends_badly and command is last
+                )
+            previous = command

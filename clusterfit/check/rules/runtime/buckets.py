@@ -59,10 +59,6 @@ def _judge(
         return
     grants = [grant for queue in queues for grant in queue.buckets or () if grant.name == bucket]
     granted = any(_covers(grant, path) for grant in grants)
-    # A Cloud Storage volume grants its bucket too, and a claim does not tell which that is.
-    claims = context.cluster.claims or ()
-    if not granted and any(each.kind == "gcs" and each.namespace == namespace for each in claims):
-        return
     steps = []
     if not granted:
         what = "the folder" if grants else f"BucketAccess(name={quoted(bucket)})"

@@ -19,6 +19,7 @@ def check(step: Step, launcher: Launcher) -> Iterator[Result]:
     if launcher.starts_other_nodes:
         return
     address = launcher.address.word
+    left_out = launcher.complete or launcher.reads_default_config
     if address is not None and address.raw:
         host, port = split_address(address)
         if launcher.needs_port:
@@ -26,7 +27,7 @@ def check(step: Step, launcher: Launcher) -> Iterator[Result]:
         if _expects_others(step, launcher):
             yield from _host(step, launcher, host)
     # DeepSpeed takes the first host of its hostfile.
-    elif launcher.complete and launcher.name != deepspeed.NAME and _expects_others(step, launcher):
+    elif left_out and launcher.name != deepspeed.NAME and _expects_others(step, launcher):
         yield from _own_address(
             step, launcher, f"so each {step.unit} looks for the others on itself"
         )
@@ -75,9 +76,9 @@ def _own_address(step: Step, launcher: Launcher, cause: str) -> Iterator[Result]
         # Each machine may run a member of one etcd cluster.
         backend = launcher.command.option("--rdzv_backend", "--rdzv-backend")
         etcd = backend is not None and backend.raw.startswith("etcd")
-        yield _report(
-            launcher, cause, _fix(step, launcher), certain=(launcher.binding or wider) and not etcd
-        )
+        in_sight = launcher.address.word is not None or launcher.complete
+        certain = in_sight and (launcher.binding or wider) and not etcd
+        yield _report(launcher, cause, _fix(step, launcher), certain=certain)
 
 
 def _host(step: Step, launcher: Launcher, host: Word) -> Iterator[Result]:

@@ -8,6 +8,7 @@ from clusterfit.check.context import Context
 from clusterfit.check.rules.runtime.hardware import pools_of, takes_whole_node
 from clusterfit.findings import Result, Rule
 from clusterfit.kubernetes.pods import Amount
+from clusterfit.kubernetes.readers.resources import MIN_MEMORY_LIMIT
 from clusterfit.launch.processes import JobLaunch, Process
 
 _SHM = "/dev/shm"
@@ -57,7 +58,7 @@ def _size(process: Process, size: Amount) -> Iterator[Result]:
     if size.value < _MIN_SHM:
         message = f"{shown}, which NCCL and PyTorch's data loaders overflow"
         yield SHM_TOO_SMALL.warning(size.line, message, "remove sizeLimit, or make it 1Gi or more")
-    elif limit and limit.value and limit.value < size.value:
+    elif limit and limit.value and MIN_MEMORY_LIMIT <= limit.value < size.value:
         yield SHM_TOO_SMALL.warning(
             size.line,
             f"{shown}, but counts against the memory limit of {quantity(MEMORY, limit.value)}",
@@ -68,7 +69,10 @@ def _size(process: Process, size: Amount) -> Iterator[Result]:
 def check_limit(job: JobLaunch, context: Context) -> Iterator[Result]:
     for process in job.processes:
         limit = process.container.limits.get(MEMORY)
-        if limit is None or not limit.value or (process.devices or 0) < 2:
+        # A limit in which no container runs is a fault of its own.
+        if limit is None or not limit.value or limit.value < MIN_MEMORY_LIMIT:
+            continue
+        if (process.devices or 0) < 2:
             continue
         pools = pools_of(process, context)
         if pools and all(

@@ -1,15 +1,20 @@
 """Parallelism degrees against the job's size."""
 
+import re
 from collections.abc import Iterator
 
 from clusterfit.findings import Result, Rule, Unchecked
 from clusterfit.launch.launchers import launcher_position, master_addr
-from clusterfit.launch.parallelism import Degrees, read_degrees
+from clusterfit.launch.parallelism import Degrees, read_degrees, read_server_degrees
 from clusterfit.launch.steps import Step
+
+_RAY = re.compile(r"(?<![a-z])ray(?![a-z])|multi.node", re.IGNORECASE)
 
 
 def check(step: Step) -> Iterator[Result]:
     for command in step.launch.started_by(step.command):
+        if server := read_server_degrees(command):
+            yield from _server(step, server, certain=not command.conditional)
         for degrees in read_degrees(command):
             results = list(_judge(step, degrees, certain=not command.conditional))
             yield from results
@@ -18,10 +23,13 @@ def check(step: Step) -> Iterator[Result]:
                 break
 
 
-def _judge(step: Step, degrees: Degrees, *, certain: bool) -> Iterator[Result]:
+def _line(degrees: Degrees) -> int:
     words = [each.word for each in degrees.settings if each.word]
-    line = max(words, key=lambda word: word.integer or 0).line
-    size = _size(step, degrees)
+    return max(words, key=lambda word: word.integer or 0).line
+
+
+def _judge(step: Step, degrees: Degrees, *, certain: bool) -> Iterator[Result]:
+    line, size = _line(degrees), _size(step, degrees)
     report = PARALLELISM.error if certain else PARALLELISM.warning
     given = f"{degrees.framework} is given {degrees}"
     if size is None or degrees.product is None:
@@ -42,6 +50,18 @@ def _judge(step: Step, degrees: Degrees, *, certain: bool) -> Iterator[Result]:
             f"{degrees.framework} is given {total}, which is no multiple of {micro} times "
             f"{size // degrees.product} data-parallel groups, so it stops at start",
             f"set {total.name} to a multiple of {multiple}",
+        )
+
+
+def _server(step: Step, degrees: Degrees, *, certain: bool) -> Iterator[Result]:
+    """With Ray, a server may use the GPUs of other nodes too."""
+    gpus = step.devices if step.device_name == "GPU" else None
+    if gpus and (degrees.product or 0) > gpus and not step.launch.mentions(_RAY):
+        yield (PARALLELISM.error if certain and step.devices_certain else PARALLELISM.warning)(
+            _line(degrees),
+            f"{degrees.framework} is given {degrees}, so it needs {degrees.product} GPUs, and a "
+            f"{step.unit} has {gpus}",
+            f"make the product of the degrees {gpus} or less",
         )
 
 
@@ -76,8 +96,8 @@ def _processes(step: Step) -> int | None:
 
 PARALLELISM = Rule(
     "parallelism",
-    "The parallelism degrees or batch sizes on a Megatron, TorchTitan or MaxText command line do "
-    "not fit the job's processes, slices or devices. Degrees in a config file are not seen.",
+    "The parallelism degrees or batch sizes on a Megatron, TorchTitan, MaxText or vLLM command "
+    "line do not fit the job's processes, slices or devices. Those in a config file are not seen.",
     "Make the product of the degrees divide the job's size.",
     "https://github.com/NVIDIA/Megatron-LM/blob/main/megatron/training/arguments.py",
 )

@@ -33,9 +33,9 @@ def _fault(step: Step, launcher: Launcher, members: int) -> Miss | None:
     if word is None:
         # torchrun's default of 0 is right for one of them.
         alone = copies < 2 and (launcher.name == torchrun.NAME or not step.placed)
-        if alone or not launcher.complete:
+        if alone or not (launcher.complete or launcher.reads_default_config):
             return None
-        return Miss(f"so its {step.copy_name}s cannot be told apart")
+        return Miss(f"so its {step.copy_name}s cannot be told apart", certain=launcher.complete)
     if word.integer is None:
         return step.rank_fault(word)
     if not 0 <= word.integer < members:

@@ -110,7 +110,7 @@ def _hosts(job: JobLaunch, pods: PodSet, shape: _Shape, pools: list[Pool]) -> It
         if other.pod.request(TPU) != 0
         and selected_value(other.pod, TOPOLOGY_LABEL) == selected_value(pods.pod, TOPOLOGY_LABEL)
     ]
-    counts = [other.count.value for other in team]
+    counts = [pods.subgroup.value] if pods.subgroup else [other.count.value for other in team]
     line, size = team[-1].count.line, sum(filter(None, counts))
     wiring = _wiring(job, pods)
     if None in counts:

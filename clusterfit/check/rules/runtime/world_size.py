@@ -49,7 +49,7 @@ def _copies(step: Step, launcher: Launcher) -> Iterator[Result]:
     fix = step.resize_fix(name, copies * each, 0 if least % each else least // each)
     if most == 1 and _meets_nobody(step, launcher):
         # A run on one node may be a test or a preparation for the run on all of them.
-        only = all(other.size_range == (1, 1) for other in step.launch.launchers)
+        only = step.launch.trains_alone
         if only and copies > 1 and step.cooperative and not launcher.command.conditional:
             yield WORLD_SIZE.warning(line, f"{told}, so each of them trains alone", fix)
     elif most == each and not step.cooperative:
@@ -90,6 +90,13 @@ def _unknown_size(step: Step, launcher: Launcher, sizes: list[int] | None) -> It
     elif launcher.name == jax.AXLEARN:
         if sizes and launcher.complete:
             yield from _axlearn_without_size(step, launcher, sizes[0])
+    elif launcher.reads_default_config and step.cooperative and sizes and sizes[0] > 1:
+        yield WORLD_SIZE.warning(
+            line,
+            f"{launcher.name} is given {size}, so each {step.unit} trains alone, unless a default "
+            "config in the user's home sets it",
+            f"pass {size.name}={sizes[0]}",
+        )
     elif launcher.counts != "ranks" and step.cooperative and sizes != [1]:
         reason = f"{launcher.name} is given {size} in sight, though a file or a variable may set it"
         yield Unchecked(line, reason)

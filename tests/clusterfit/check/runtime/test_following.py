@@ -1,5 +1,7 @@
 """The launch is followed wherever it is, and what is out of sight is said."""
 
+import re
+
 import pytest
 
 from clusterfit.check import check_texts
@@ -215,6 +217,27 @@ ACCELERATE_CONFIG = config_map(**{"a.yaml": "machine_rank: 0\nnum_machines: 4\nn
 )
 def test_each_launcher(rule, job, expected):
     expect(rule, job, expected)
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        jobset(pod(c10d(8))),
+        jobset(pod(c10d(processes=16))),
+        accelerate(8),
+        accelerate(64),
+        accelerate(rank=0),
+        composer(4),
+        mpi_job("deepspeed -H /etc/mpi/hostfile --num_gpus 9 t.py"),
+    ],
+)
+def test_setting_the_value_that_a_repair_names_ends_the_finding(job):
+    text = as_text(job)
+    (found,) = [each for each in check(text).findings if each.rule in ("world-size", "node-rank")]
+    option, value = re.match(r"set (\S+) to ([^\s,]+)", found.fix).groups()
+    repaired = re.sub(rf"({option}(?:=|\s+- ))'?\w+'?", rf"\g<1>{value}", text)
+    assert repaired != text
+    assert found.rule not in [each.rule for each in check(repaired).findings]
 
 
 def test_too_many_processes_on_trainium_is_one_finding():

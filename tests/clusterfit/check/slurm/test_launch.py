@@ -8,7 +8,7 @@ from tests.clusterfit.check.slurm.sites import SITE, check, script, verdicts
 TWO = "-N2 --ntasks-per-node=1 --gres=gpu:8"
 EACH = "-N2 --ntasks-per-node=8 --gres=gpu:8"
 SIZE, ADDRESS = "error world-size", "error coordinator-address"
-ACCELERATE = "accelerate launch --num_machines 2 --num_processes 16 --main_process_ip $HEAD"
+ACCELERATE = "accelerate launch --num_machines 2 --num_processes 16 --main_process_ip head"
 AXLEARN = (
     "python -m axlearn.common.launch_trainer_main --module=text.gpt.c4_trainer --trainer_dir=/t "
     "--jax_backend=gpu --process_id=$SLURM_PROCID"
