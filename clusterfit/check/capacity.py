@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 
 from blueprints.catalog.quantities import PODS
-from blueprints.resolved.cluster import HOSTNAME_LABEL, Pool
+from blueprints.resolved.node_group import HOSTNAME_LABEL, NodeGroup
 from clusterfit.check.context import Context
 from clusterfit.kubernetes.fit import is_open, most_room
 from clusterfit.kubernetes.packing import Demand, Nodes, Size
 from clusterfit.kubernetes.pods import is_unknown
 from clusterfit.kubernetes.workload import PodSet
 
-_ONE_A_NODE = "one a node: "
+_ONE_PER_NODE = "one per node: "
 _USUAL_POD_LIMIT = 110
 
 
@@ -19,7 +19,7 @@ class Capacity:
     """A host port, and an anti-affinity on host names, each count as a resource of size one."""
 
     def __init__(self, pod_sets: Sequence[PodSet], context: Context) -> None:
-        self.pools: tuple[Pool, ...] = context.cluster.pools or ()
+        self.pools: tuple[NodeGroup, ...] = context.cluster.pools or ()
         needs = [_needs(pods, position) for position, pods in enumerate(pod_sets)]
         self._axes = sorted({name for need in needs for name in need})
         self._sizes = [tuple(need.get(name, 0) for name in self._axes) for need in needs]
@@ -32,12 +32,9 @@ class Capacity:
     def demands(self, counts: Sequence[int]) -> list[Demand]:
         return list(map(Demand, self._sizes, self.choices, counts))
 
-    def size_of(self, pool: Pool) -> int:
-        return pool.size.most
-
     def nodes(self, among: frozenset[int] | None = None) -> Nodes:
         pools = ((index, self.pools[index]) for index in sorted(among or self.used))
-        return Counter({(index, self._room(pool)): self.size_of(pool) for index, pool in pools})
+        return Counter({(index, self._room(pool)): pool.size.most for index, pool in pools})
 
     def domains(self, key: str, among: frozenset[int]) -> list[tuple[Nodes, int]] | None:
         """The nodes of each value of a label, and how many such there are. None if unknown."""
@@ -51,12 +48,12 @@ class Capacity:
                 by_value.setdefault(self.pools[index].labels[key], set()).add(index)
         return [(self.nodes(frozenset(indexes)), 1) for indexes in by_value.values()]
 
-    def _room(self, pool: Pool) -> Size:
+    def _room(self, pool: NodeGroup) -> Size:
         return tuple(_room(pool, name) for name in self._axes)
 
 
-def _room(pool: Pool, name: str) -> int:
-    if name.startswith(_ONE_A_NODE):
+def _room(pool: NodeGroup, name: str) -> int:
+    if name.startswith(_ONE_PER_NODE):
         return 1
     if name == PODS and name not in pool.allocatable:
         return _USUAL_POD_LIMIT
@@ -70,7 +67,7 @@ def _needs(pods: PodSet, position: int) -> dict[str, int]:
         for name, asked in pod.requests.items()
         if asked.value and not is_unknown(name)
     }
-    needs |= {f"{_ONE_A_NODE}{port.protocol} {port.port}": 1 for port in pod.host_ports}
+    needs |= {f"{_ONE_PER_NODE}{port.protocol} {port.port}": 1 for port in pod.host_ports}
     if any(t.selects_itself and t.topology_key == HOSTNAME_LABEL for t in pod.pod_anti_affinity):
-        needs[f"{_ONE_A_NODE}{position}"] = 1
+        needs[f"{_ONE_PER_NODE}{position}"] = 1
     return needs | {PODS: 1}

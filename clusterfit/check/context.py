@@ -39,6 +39,7 @@ class Context:
         # The text of each script that the user says the images hold, by its path.
         self.scripts: dict[str, str] = {}
         self._members: dict[tuple[str, str], dict[str, list[Workload]]] = defaultdict(dict)
+        self._schedulers: dict[str, bool | None] = {}
         self._fits: dict[Needs, tuple[Fit, ...]] = {}
 
     @property
@@ -60,6 +61,11 @@ class Context:
 
     def has_scheduler(self, name: str) -> bool | None:
         """Whether `volcano` or `kueue` is installed."""
+        if name not in self._schedulers:
+            self._schedulers[name] = self._find_scheduler(name)
+        return self._schedulers[name]
+
+    def _find_scheduler(self, name: str) -> bool | None:
         cluster = self.cluster
         if cluster.scheduler == name or (
             name == "volcano" and VOLCANO_JOB in (cluster.kinds or ())

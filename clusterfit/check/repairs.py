@@ -140,7 +140,9 @@ def _ec2_pool(names: set[str], pod: Pod, context: Context) -> str | None:
 def _tpu_pool(selected: dict[str, str], pod: Pod, context: Context) -> str | None:
     generation = tpu.generation_labelled(selected.get(tpu.ACCELERATOR_LABEL, ""))
     topology = selected.get(tpu.TOPOLOGY_LABEL, "")
-    for shape in tpu.shapes_of(generation, topology) if generation else ():
+    if generation is None:
+        return None
+    for shape in tpu.shapes_of(generation, topology):
         if shape.machine.chips == pod.request(TPU):
             fields = f"machine_type={quoted(shape.machine.name)}, topology={quoted(topology)}"
             return _declare(f"a TpuPool with {fields}", TPU, context)

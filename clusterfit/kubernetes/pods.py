@@ -42,7 +42,7 @@ class Count(NamedTuple):
 
 
 class Amount(NamedTuple):
-    """How much of a resource, in the unit of `blueprints.quantities`."""
+    """How much of a resource, in the unit of `blueprints.catalog.quantities`."""
 
     value: int | None
     line: int

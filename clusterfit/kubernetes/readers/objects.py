@@ -9,7 +9,7 @@ from clusterfit.kubernetes.readers.values import mapping, text, text_map, word
 from clusterfit.kubernetes.workload import Workload
 
 _GENERATED_SUFFIX = "xxxxx"
-_LONGEST_GENERATED_PREFIX = 58
+_MAX_GENERATED_PREFIX = 58
 
 
 class Manifest(NamedTuple):
@@ -45,8 +45,9 @@ class Manifest(NamedTuple):
 def unwrapped(value: Any) -> Iterator[Any]:
     """The value itself, or each item of a `List` or of a JSON array of objects."""
     if isinstance(value, Map) and word(value, "kind").endswith("List") and "items" in value:
-        for item in value["items"] if isinstance(value["items"], Seq) else ():
-            yield from unwrapped(item)
+        if isinstance(value["items"], Seq):
+            for item in value["items"]:
+                yield from unwrapped(item)
     elif isinstance(value, Seq) and any(isinstance(item, Map) and "kind" in item for item in value):
         for item in value:
             yield from unwrapped(item)
@@ -70,4 +71,4 @@ def _generated_name(metadata: Map) -> Text:
     prefix = text(metadata, "generateName")
     if prefix is None:
         return Text("", metadata.line)
-    return Text(prefix.value[:_LONGEST_GENERATED_PREFIX] + _GENERATED_SUFFIX, prefix.line)
+    return Text(prefix.value[:_MAX_GENERATED_PREFIX] + _GENERATED_SUFFIX, prefix.line)

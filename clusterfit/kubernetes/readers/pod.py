@@ -206,7 +206,9 @@ def _selects(term: Map, labels: dict[str, Text]) -> bool:
 
 def _host_ports(containers: Iterable[Container], host_network: bool) -> Iterator[HostPort]:
     for container in containers:
-        for port in mappings(container.source, "ports") if container.role != "init" else ():
+        if container.role == "init":
+            continue
+        for port in mappings(container.source, "ports"):
             number = count(port, "containerPort" if host_network else "hostPort")
             if number.value:
                 yield HostPort(number.value, word(port, "protocol", "TCP"), number.line)

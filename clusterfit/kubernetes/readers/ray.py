@@ -12,7 +12,7 @@ from clusterfit.kubernetes.readers.refusals import restart_refusal
 from clusterfit.kubernetes.readers.values import count, is_off, mapping, mappings, text, word
 from clusterfit.kubernetes.workload import DerivedName, PodSet, Workload
 
-_LONGEST_CLUSTER_NAME = 53
+_MAX_CLUSTER_NAME = 53
 _SHARED_MEMORY = "/dev/shm"
 _CLUSTER_SUFFIX = "-xxxxx"
 _INJECTED = dict.fromkeys(("RAY_ADDRESS", "RAY_IP", "RAY_PORT", "FQ_RAY_IP"))
@@ -64,7 +64,7 @@ def _cluster(source: Manifest, defined: Defined, spec: Map, name: str) -> Worklo
         launcher="ray",
         own_claims=frozenset({"ray-logs", "shared-mem"}),
         derived_names=(
-            DerivedName("RayCluster name", name, _LONGEST_CLUSTER_NAME, starts_with_letter=True),
+            DerivedName("RayCluster name", name, _MAX_CLUSTER_NAME, starts_with_letter=True),
         ),
         volcano_queue=queue,
         queue_field="the label volcano.sh/queue-name",

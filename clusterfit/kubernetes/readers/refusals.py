@@ -76,7 +76,7 @@ def both(parent: Map, first: str, second: str) -> Iterator[Finding]:
 
 def taken_paths(containers: Iterable[Container], added: Mapping[str, str]) -> Iterator[Finding]:
     """Refuses the user's own mounts at the paths in `added`, which says what mounts each."""
-    for container in containers if added else ():
+    for container in containers:
         for mount in container.mounts:
             if mount.source is not None and mount.path.value in added:
                 path = mount.path.value

@@ -20,7 +20,7 @@ from clusterfit.kubernetes.readers.volcano_plugins import SERVICE_PLUGINS, plugi
 from clusterfit.kubernetes.readers.volcano_refusals import ignored_annotations, refusals
 from clusterfit.kubernetes.workload import DerivedName, PodSet, Workload, total_pods
 
-_LONGEST_HOST_LIST = 64
+_MAX_HOST_LIST = 64
 _JOB_VOLUME = "job-volume"
 
 
@@ -155,9 +155,11 @@ def _injected(plugins: Map, tasks: list[PodSet]) -> dict[str, str | None]:
 
 
 def _host_list(task: PodSet) -> str | None:
-    if task.total is None or task.total > _LONGEST_HOST_LIST:
+    total = task.total
+    if total is None or total > _MAX_HOST_LIST:
         return None
-    return ",".join(task.host(index=index) or "" for index in range(task.total))
+    host = f"{task.hostname}.{task.subdomain}"
+    return ",".join(host.replace("{index}", str(index)) for index in range(total))
 
 
 def _pytorch(plugins: Map, tasks: list[PodSet]) -> dict[str, str | None]:

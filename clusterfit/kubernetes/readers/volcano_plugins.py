@@ -86,7 +86,8 @@ def plugin_mounts(plugins: Map) -> dict[str, str]:
 def plugin_refusals(plugins: Map, tasks: list[str]) -> Iterator[Finding]:
     for name in plugins:
         yield from one_of("a plugin of Volcano", name, _PLUGINS, plugins.line_of(name))
-        if name in _DEFAULTS and all(each.known for each in texts(plugins, name)):
+        has_settings = name in _NEEDED_TASKS or (name in _DEFAULTS and plugins[name])
+        if has_settings and all(each.known for each in texts(plugins, name)):
             flags = plugin_flags(plugins, name)
             findings = list(_missing_tasks(name, flags.values, tasks, plugins.line_of(name)))
             if flags.stopped_at and not any(each.severity == "error" for each in findings):

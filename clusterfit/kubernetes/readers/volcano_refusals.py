@@ -37,13 +37,14 @@ def refusals(spec: Map, tasks: list[PodSet]) -> Iterator[Finding]:
     sources, plugins = mappings(spec, "tasks"), mapping(spec, "plugins")
     yield from repeated("tasks", (text(source, "name") for source in sources))
     yield from plugin_refusals(plugins, [task.name for task in tasks])
-    yield from _volumes(mappings(spec, "volumes"))
+    if volumes := mappings(spec, "volumes"):
+        yield from _volumes(volumes)
     yield from _dependencies(dict(zip((task.name for task in tasks), sources, strict=True)))
     yield from _policies(spec)
     yield from _network_topology(spec)
     yield from malformed(spec, "priorityClassName", is_subdomain, _NAME_FORM)
     added = plugin_mounts(plugins)
-    added |= {word(each, "mountPath"): "spec.volumes" for each in mappings(spec, "volumes")}
+    added |= {word(each, "mountPath"): "spec.volumes" for each in volumes}
     for task, source in zip(tasks, sources, strict=True):
         yield from _task(task, source)
         yield from taken_paths(task.pod.main_containers, added)

@@ -51,7 +51,9 @@ def _check(workload: Workload, context: Context) -> Iterator[Result]:
         for line, what in _forbidden(pod, restricted):
             fix = f"remove it, or have the namespace labelled {_ENFORCE}: privileged"
             yield POD_SECURITY.error(line, f"{policy}, which forbids {what}", fix)
-        for container in pod.containers if restricted else ():
+        if not restricted:
+            continue
+        for container in pod.containers:
             if missing := list(_missing(container, mapping(pod.source, "securityContext"))):
                 message = f"{policy}, whose settings container {quoted(container.name)} lacks"
                 line = container.source.line_of("securityContext")
