@@ -25,6 +25,7 @@ _USUAL_POOLS = {
     ("gke", TPU): 'a TpuPool with accelerator="v6e-16"',
 }
 _TYPE_LABELS = (INSTANCE_TYPE_LABEL, "beta.kubernetes.io/instance-type")
+_HARDWARE_LABELS = {*_TYPE_LABELS, tpu.ACCELERATOR_LABEL, tpu.TOPOLOGY_LABEL}
 # Labels that a platform, a driver or an autoscaler sets. Setting one by hand would be a lie.
 _PLATFORM_LABEL = re.compile(
     r"(.*\.)?(kubernetes\.io|k8s\.io|k8s\.aws|amazon(aws)?\.com|google\.com|gke\.io|nvidia\.com"
@@ -82,19 +83,16 @@ def _grow_declared(pool: NodeGroup, more: int, context: Context) -> str:
     return f"set {field}={size} for pool {pool.declared} in {context.stack}"
 
 
-def add_pool_with(resource: str, context: Context) -> str | None:
-    """How to get nodes with an accelerator that no pool has."""
-    accelerator, platform = (
-        NEURON if resource == NEURON_CORE else resource,
-        context.cluster.platform,
-    )
+def add_pool_with(resource: str, pod: Pod, context: Context) -> str | None:
+    """How to get nodes with an accelerator that no pool has: those that the pod selects, if any."""
+    accelerator = NEURON if resource == NEURON_CORE else resource
+    platform = context.cluster.platform or ""
     if platform in _CLASSES and (platform, accelerator) not in _USUAL_POOLS:
         return None
     if not context.from_blueprint:
         return _by_hand("nodes that have it", context)
-    return _declare(
-        f"a pool such as {_USUAL_POOLS[platform or '', accelerator]}", resource, context
-    )
+    usual = f"a pool such as {_USUAL_POOLS[platform, accelerator]}"
+    return _selected_pool(pod, context) or _declare(usual, accelerator, context)
 
 
 def add_pool_for(
@@ -109,14 +107,15 @@ def add_pool_for(
     if nearest.role != "system" and all(_is_own_label(*each, nearest) for each in wanted.items()):
         labels = ", ".join(f"{quoted(key)}: {quoted(value)}" for key, value in wanted.items())
         return f"add {{{labels}}} to the labels of pool {nearest.declared} in {context.stack}"
-    if context.cluster.platform == "eks" and wanted.keys() <= set(_TYPE_LABELS):
-        return _ec2_pool(set(wanted.values()), pod, context)
-    if context.cluster.platform == "gke" and wanted.keys() <= {
-        tpu.ACCELERATOR_LABEL,
-        tpu.TOPOLOGY_LABEL,
-    }:
-        return _tpu_pool(_single_values(pod.requirements), pod, context)
-    return None
+    return _selected_pool(pod, context) if wanted.keys() <= _HARDWARE_LABELS else None
+
+
+def _selected_pool(pod: Pod, context: Context) -> str | None:
+    """How to declare the hardware that the pod selects."""
+    selected = _single_values(pod.requirements)
+    if context.cluster.platform == "eks":
+        return _ec2_pool({selected[key] for key in _TYPE_LABELS if key in selected}, context)
+    return _tpu_pool(selected, pod, context)
 
 
 def _single_values(requirements: Iterable[Requirement]) -> dict[str, str]:
@@ -130,11 +129,11 @@ def _is_own_label(key: str, value: str, pool: NodeGroup) -> bool:
     return valid and key not in pool.labels and not _PLATFORM_LABEL.fullmatch(key)
 
 
-def _ec2_pool(names: set[str], pod: Pod, context: Context) -> str | None:
+def _ec2_pool(names: set[str], context: Context) -> str | None:
     if len(names) != 1 or (name := names.pop()) not in ec2.CATALOG:
         return None
-    asked = next((each for each in (GPU, NEURON, NEURON_CORE) if each in pod.requests), None)
-    return _declare(f"an Ec2Pool with instance_type={quoted(name)}", asked, context)
+    accelerator = ec2.instance_type(name).resource
+    return _declare(f"an Ec2Pool with instance_type={quoted(name)}", accelerator, context)
 
 
 def _tpu_pool(selected: dict[str, str], pod: Pod, context: Context) -> str | None:

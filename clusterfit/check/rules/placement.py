@@ -212,7 +212,7 @@ def _other_accelerator(pod: Pod, name: str, context: Context) -> Finding:
     if name in (NEURON, NEURON_CORE) and (context.offers(NEURON) or context.offers(NEURON_CORE)):
         other = NEURON_CORE if name == NEURON else NEURON
         return RESOURCE_UNKNOWN.error(line, message, f"ask for {other}")
-    fix = add_pool_with(name, context) or "run the job on a cloud that has this accelerator"
+    fix = add_pool_with(name, pod, context) or "run the job on a cloud that has this accelerator"
     # Nodes with accelerators are the first to be scaled to zero, where a snapshot cannot see them.
     if context.cluster.origin.kind == "snapshot" and not context.cluster.accelerator_pools:
         return RESOURCE_UNKNOWN.warning(line, message, fix)

@@ -169,6 +169,11 @@ FOLLOWED = {
     "labels of one's own": (eks(), pod(nodeSelector={"a": "b", "c": "d"}), "selector-unmatched"),
     "another slice": (gke(), pod({TPU: 4}, nodeSelector=V5E), "selector-unmatched"),
     "Trainium": (eks(), pod({NEURON: 16}), "resource-unknown"),
+    "Trainium, by its type": (
+        eks(),
+        pod({}, nodeSelector={TYPE: "trn1.32xlarge"}),
+        "selector-unmatched",
+    ),
     "GPUs on Google": (gke(), pod({GPU: 8}), "resource-unknown"),
     **{
         kind.__name__: (eks(), kind(2, template()), "kind-not-installed")
@@ -208,6 +213,11 @@ def test_the_edit_is_accepted_and_ends_the_finding(resolved, stack, job, rule):
 def test_no_repair_names_a_pool_that_cannot_be_declared(job):
     (finding,) = check(job).errors
     assert "stack.py" not in finding.fix
+
+
+def test_the_pool_to_add_is_the_one_that_the_job_selects():
+    (finding,) = check(pod({GPU: 1}, nodeSelector={TYPE: "g5.xlarge"}), "trainium").errors
+    assert 'instance_type="g5.xlarge"' in finding.fix
 
 
 def test_no_repair_names_a_volume_of_the_other_cloud():
