@@ -109,7 +109,7 @@ def test_pytorch_job(spec, fix):
     ("make", "spec", "fix"),
     [
         (kinds.volcano_job, {"maxRetry": -1}, "write 0 or more"),
-        (kinds.volcano_job, {"policies": [FAILED | {"event": "PodFail"}]}, 'write "PodFailed"'),
+        (kinds.volcano_job, {"policies": [FAILED | {"event": "Podfailed"}]}, 'write "PodFailed"'),
         (kinds.volcano_job, {"tasks": [TASK | {"topologyPolicy": "None"}]}, 'write "none"'),
         (kinds.jobset, {"successPolicy": {"operator": "all"}}, 'write "All"'),
         (kinds.jobset, {"failurePolicy": {"restartStrategy": True}}, "use one of: Recreate"),

@@ -7,6 +7,7 @@ import pytest
 
 from blueprints.catalog.quantities import amount
 from blueprints.resolved.cluster import Cluster, NodeTaint, Pool
+from blueprints.resolved.origin import Origin
 from tests.clusterfit.check.support import as_text, check
 from tests.rig.judge import daemon_set, node
 
@@ -162,7 +163,9 @@ def as_cluster(name, pools, daemons):
         )
         for index, pool in enumerate(pools)
     )
-    return Cluster(name, "eks", None, resolved, (), frozenset({"default"}), (), None, None)
+    cluster = Cluster(name, "eks", None, resolved, (), frozenset({"default"}), (), None, None)
+    # Unlike a snapshot's, these are all the pools that there can be.
+    return cluster._replace(origin=Origin("test"))
 
 
 def as_nodes(name, pools):
