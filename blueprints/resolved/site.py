@@ -1,14 +1,21 @@
 """The facts of a Slurm site. Generated scripts and checks both read this one value."""
 
+import math
 import posixpath
 from collections.abc import Mapping
-from typing import NamedTuple
+from fractions import Fraction
+from typing import Literal, NamedTuple
 
 from blueprints.catalog.quantities import CPU, MEMORY, MIB
+from blueprints.common.durations import seconds
 from blueprints.common.jobs import Job
 from blueprints.resolved.cluster import Pool
 
 AMD_GPU = "amd.com/gpu"
+NO_IMAGE = "none"
+"""The `image` of a job that runs on the nodes themselves."""
+
+ContainerRuntime = Literal["apptainer", "pyxis", "none"]
 
 
 class SitePartition(NamedTuple):
@@ -34,11 +41,11 @@ class SitePartition(NamedTuple):
 
     @property
     def cpus(self) -> int:
-        return self.pool.allocatable[CPU] // 1000
+        return self.pool.allocatable.get(CPU, 0) // 1000
 
     @property
     def memory_mib(self) -> int:
-        return self.pool.allocatable[MEMORY] // MIB
+        return self.pool.allocatable.get(MEMORY, 0) // MIB
 
     @property
     def amd(self) -> bool:
@@ -46,7 +53,7 @@ class SitePartition(NamedTuple):
 
 
 class Allocation(NamedTuple):
-    """A declared job, and the partition whose whole nodes it takes."""
+    """A declared job, and the partition that it runs in."""
 
     job: Job
     partition: SitePartition
@@ -57,15 +64,51 @@ class Allocation(NamedTuple):
 
     @property
     def nodes(self) -> int:
+        if self.job.accelerators and self.partition.gpus:
+            return math.ceil(self.job.accelerators / self.partition.gpus)
         return self.job.nodes or 1
 
     @property
+    def gpus(self) -> int:
+        """On each node, as are `cpus` and `memory_mib`."""
+        return min(self.job.accelerators or self.partition.gpus, self.partition.gpus)
+
+    @property
+    def cpus(self) -> int:
+        return math.ceil(self.job.cpus or 0) or max(1, int(self.partition.cpus * self.share))
+
+    @property
+    def memory_mib(self) -> int:
+        asked = math.ceil((self.job.memory_gib or 0) * 1024)
+        return asked or max(1, int(self.partition.memory_mib * self.share))
+
+    @property
+    def share(self) -> Fraction:
+        """The part of a node that it takes, where the job does not give an amount."""
+        partition, job = self.partition, self.job
+        if partition.gpus:
+            return Fraction(self.gpus, partition.gpus)
+        parts = []
+        if job.cpus:
+            parts.append(Fraction(math.ceil(job.cpus), partition.cpus))
+        if job.memory_gib:
+            parts.append(Fraction(math.ceil(job.memory_gib * 1024), max(partition.memory_mib, 1)))
+        return max(parts, default=Fraction(1))
+
+    @property
+    def minutes(self) -> int | None:
+        """The time that it asks for. All of its attempts share one allocation."""
+        if self.job.timeout:
+            return math.ceil(seconds(self.job.timeout) / 60)
+        return self.partition.max_minutes
+
+    @property
     def ranks_per_node(self) -> int:
-        return self.partition.gpus or 1
+        return self.gpus or 1
 
     @property
     def threads_per_rank(self) -> int:
-        return max(1, self.partition.cpus // self.ranks_per_node)
+        return max(1, self.cpus // self.ranks_per_node)
 
 
 class Site(NamedTuple):
@@ -74,6 +117,7 @@ class Site(NamedTuple):
     shared_paths: tuple[str, ...]
     local_scratch: str
     jobs: tuple[Allocation, ...]
+    container_runtime: ContainerRuntime = "apptainer"
 
     @property
     def pools(self) -> tuple[Pool, ...]:

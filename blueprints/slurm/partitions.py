@@ -70,6 +70,13 @@ class Partition(Model):
         default={},
         description="The fabric's settings for NCCL or RCCL, such as `NCCL_IB_GID_INDEX`.",
     )
+    features: (
+        Many[Annotated[str, shaped(r"[^\s,&|*()\[\]]+", "a feature", _COPY + "sinfo -o %f")]] | None
+    ) = Field(
+        default=None,
+        description="What `--constraint` can ask for, as `sinfo -o %f` lists it. Left out, "
+        "constraints are unchecked.",
+    )
 
     def _vendor(self) -> str | None:
         model = (self.gpu or "").lower()
@@ -109,4 +116,5 @@ class Partition(Model):
         )
         limit = None if self.max_time is None else minutes(self.max_time)
         devices = None if self.rdma_devices is None else tuple(self.rdma_devices)
-        return SitePartition(pool, limit, devices, self.fabric_env, self.default or alone)
+        features = None if self.features is None else frozenset(self.features)
+        return SitePartition(pool, limit, devices, self.fabric_env, self.default or alone, features)

@@ -36,6 +36,14 @@ class SliceIndex:
 Value = str | PodField | SliceIndex
 
 
+class Preparation(NamedTuple):
+    """A command that runs before the job's own, and sees only its scratch folder and its files."""
+
+    name: str
+    image: str
+    command: Sequence[str]
+
+
 class Program(NamedTuple):
     """What a job's pods run. All text arrives as it is written: `$(NAME)` is not expanded."""
 
@@ -51,6 +59,10 @@ class Program(NamedTuple):
     """Folders of the node, which outlive the job. The pods see each at the same path."""
     moving_tag: bool = False
     """Whether the image is pushed again under its tag, so that a node's own copy may be stale."""
+    binary_files: Mapping[str, bytes] = _NONE
+    """As `files`."""
+    preparations: Sequence[Preparation] = ()
+    working_dir: str | None = None
 
 
 class Run(NamedTuple):
@@ -93,6 +105,7 @@ def pod_template(placement: Placement, program: Program, slice_index: int = 0) -
         "image": program.image,
         "imagePullPolicy": "Always" if program.moving_tag else None,
         "command": [literal(word) for word in program.command],
+        "workingDir": program.working_dir,
         "env": _variables(placement, program, slice_index),
         "ports": [{"containerPort": port} for port in program.ports],
         "resources": resources(placement),
@@ -106,11 +119,23 @@ def pod_template(placement: Placement, program: Program, slice_index: int = 0) -
         "containers": [_filled(container)],
         "volumes": [{"name": mount["name"], **source} for mount, source in volumes],
     }
+    if program.preparations:
+        mounts = [mount for mount, _ in volumes if mount["name"] in ("scratch", "files")]
+        spec["initContainers"] = [_init_container(each, mounts) for each in program.preparations]
     if placement.job.timeout:
         # A pod's own deadline starts with the pod, where a job's would count its wait in the queue.
         spec["activeDeadlineSeconds"] = seconds(placement.job.timeout)
     metadata = {"labels": {JOB_LABEL: placement.job.name}, "annotations": {**program.annotations}}
     return {"metadata": _filled(metadata), "spec": spec}
+
+
+def _init_container(preparation: Preparation, mounts: list[Manifest]) -> Manifest:
+    return {
+        "name": preparation.name,
+        "image": preparation.image,
+        "command": [literal(word) for word in preparation.command],
+        "volumeMounts": mounts,
+    }
 
 
 def _filled(fields: Manifest) -> Manifest:
@@ -151,7 +176,7 @@ def _volumes(placement: Placement, program: Program) -> list[tuple[Manifest, Man
         ({"name": "shm", "mountPath": SHARED_MEMORY_PATH}, {"emptyDir": shared_memory}),
         ({"name": "scratch", "mountPath": SCRATCH_PATH}, {"emptyDir": {}}),
     ]
-    if program.files:
+    if program.files or program.binary_files:
         source = {"configMap": {"name": files_name(placement)}}
         volumes.append(({"name": "files", "mountPath": FILES_PATH, "readOnly": True}, source))
     for index, path in enumerate(program.node_folders):

@@ -1,41 +1,54 @@
 """All the job files of one blueprint."""
 
 import os
+import shlex
 from pathlib import Path
 
 from blueprints.kinds import Blueprint
 from blueprints.resolved.cluster import Cluster
 from blueprints.slurm.blueprint import SlurmBlueprint
 from generators.jobs import slurm
-from generators.jobs.files import Bundle, as_yaml, combine
+from generators.jobs.files import Bundle, Step, as_yaml, combine
 from generators.jobs.kinds import job_objects
 from generators.jobs.platforms import PLATFORMS
 from generators.jobs.pod import Run
 from generators.jobs.programs.choice import runs
 from generators.jobs.runbook import runbook
+from generators.jobs.source import MAX_APPLIED_BYTES, archive_of, with_code
 from generators.output import replacing, write_files
 
 RUNBOOK = "README.md"
 
 
 def job_files(
-    blueprint: Blueprint, stack: str | None = None, cluster: Cluster | None = None
+    blueprint: Blueprint,
+    stack: str | None = None,
+    cluster: Cluster | None = None,
+    root: Path = Path(),
 ) -> dict[str, str]:
     """Each file's text by its relative path. `stack` is the name that the runbook deploys, and
-    `cluster` the blueprint's, where the caller has resolved it already."""
+    `cluster` the blueprint's, where the caller has resolved it already. A job's `source` is found
+    from `root`, and `SourceError` says why it cannot be sent."""
     if isinstance(blueprint, SlurmBlueprint):
-        return dict(slurm.bundle(blueprint, blueprint.resolve()).files)
+        return dict(slurm.bundle(blueprint, blueprint.resolve(), root).files)
     cluster, stack = cluster or blueprint.resolve(), stack or blueprint.name
     platform = PLATFORMS[blueprint.platform]
     images = platform.images(blueprint, cluster)
     work = [run for placement in cluster.jobs for run in runs(placement, images)]
     extras = platform.extras(stack, blueprint, cluster, [run.placement for run in work])
-    files, steps = combine([*map(_job_file, work), extras])
+    files, steps = combine([*(_job_file(run, stack, root) for run in work), extras])
     return {**files, RUNBOOK: runbook(stack, blueprint, cluster, steps)}
 
 
-def _job_file(run: Run) -> Bundle:
-    return Bundle({f"{run.placement.job.name}.yaml": as_yaml(*job_objects(*run))})
+def _job_file(run: Run, stack: str, root: Path) -> Bundle:
+    job = run.placement.job
+    file, archive = f"{job.name}.yaml", archive_of(job, root)
+    if archive is None or len(archive.data) <= MAX_APPLIED_BYTES:
+        return Bundle({file: as_yaml(*job_objects(*with_code(run, root, archive)))})
+    command = shlex.join(["clusterfit", "submit", stack, job.name])
+    text = "Its source is too large for `kubectl apply`. Run this in the project's folder."
+    step = Step(f"Submit `{job.name}`", text, [command])
+    return Bundle({file: f"# {text}\n#   {command}\n"}, [step])
 
 
 def write_jobs(blueprint: Blueprint, folder: str | os.PathLike[str]) -> list[Path]:

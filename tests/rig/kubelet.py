@@ -4,13 +4,14 @@ What a pod is given comes from the sources of Volcano 1.15, JobSet, Kubeflow's o
 the kubelet.
 """
 
+import base64
 import os
 import re
 import subprocess
 from typing import NamedTuple
 
 from tests.rig.kube import load_objects
-from tests.rig.tools import free_port, wait_for
+from tests.rig.tools import free_port, run, wait_for
 
 
 class Pod(NamedTuple):
@@ -19,6 +20,8 @@ class Pod(NamedTuple):
     env: dict
     mounts: dict
     """For each mount's path, the files that it starts with."""
+    init_commands: tuple = ()
+    working_dir: str | None = None
 
 
 def expand(text, variables):
@@ -36,8 +39,15 @@ def expand(text, variables):
 def pods(manifests):
     """The pods of the last object, with their variables and command as a container gets them."""
     *others, job = load_objects(manifests)
-    files = {each["metadata"]["name"]: each["data"] for each in others if "data" in each}
+    files = {each["metadata"]["name"]: _files(each) for each in others}
     return [_pod(*made, files) for made in _CONTROLLERS[job["kind"]](job)]
+
+
+def _files(config_map):
+    binary = {
+        name: base64.b64decode(text) for name, text in config_map.get("binaryData", {}).items()
+    }
+    return {**config_map.get("data", {}), **binary}
 
 
 def _volcano(job):
@@ -83,7 +93,12 @@ def _pod(template, address, fields, appended, files):
         mount["mountPath"]: files[maps[mount["name"]]["name"]] if mount["name"] in maps else {}
         for mount in container["volumeMounts"]
     }
-    return Pod(address, [expand(word, env) for word in container["command"]], env, mounts)
+    first = tuple(
+        [expand(word, {}) for word in each["command"]]
+        for each in template["spec"].get("initContainers", ())
+    )
+    command = [expand(word, env) for word in container["command"]]
+    return Pod(address, command, env, mounts, first, container.get("workingDir"))
 
 
 def run_pods(group, folder, *arguments, env=None, shared=()):
@@ -106,7 +121,10 @@ def run_pods(group, folder, *arguments, env=None, shared=()):
             }
             own |= {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1", **(env or {})}
             command = [*(_local(word, group, port, homes) for word in pod.command), *arguments]
-            started.append(_start(command, own, folder / f"pod{index}.log"))
+            for words in pod.init_commands:
+                run(*(_local(word, group, port, homes) for word in words), env=env)
+            cwd = _local(pod.working_dir, group, port, homes) if pod.working_dir else folder
+            started.append(_start(command, own, folder / f"pod{index}.log", cwd))
         wait_for(lambda: _has_ended([process for process, _ in started]), "the pods", seconds=900)
     finally:
         for process, _ in started:
@@ -125,8 +143,8 @@ def _has_ended(processes):
 def _make_mounts(pod, homes):
     for path, home in homes.items():
         home.mkdir(parents=True, exist_ok=True)
-        for name, text in pod.mounts[path].items():
-            (home / name).write_text(text)
+        for name, data in pod.mounts[path].items():
+            (home / name).write_bytes(data.encode() if isinstance(data, str) else data)
 
 
 def _local(text, group, port, homes):
@@ -134,11 +152,11 @@ def _local(text, group, port, homes):
     text = re.sub(rf"^{first}:\d+$", f"127.0.0.1:{port}", re.sub(rf"^{first}$", "127.0.0.1", text))
     assert group[0].address.partition("-")[0] + "-worker" not in text, f"no pod is named {text}"
     paths = "|".join(map(re.escape, homes))
-    return re.sub(rf"(?<![^=])({paths})(?=/|$)", lambda match: str(homes[match[1]]), text)
+    return re.sub(rf"(?<![^= ])({paths})(?=/|$)", lambda match: str(homes[match[1]]), text)
 
 
-def _start(command, env, log):
+def _start(command, env, log, cwd):
     env = {**os.environ, **{name: str(value) for name, value in env.items()}}
     with log.open("w") as output:
         streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-        return subprocess.Popen(list(map(str, command)), env=env, cwd=log.parent, **streams), log
+        return subprocess.Popen(list(map(str, command)), env=env, cwd=cwd, **streams), log

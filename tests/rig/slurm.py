@@ -111,6 +111,14 @@ class Slurm:
         command = (*inside, require(program), *arguments)
         return run(*command, cwd=self.folder, env=self._env, stdin=stdin, check=False)
 
+    def install_clients(self, folder):
+        """Programs for a PATH, through which any process reaches this slurmctld."""
+        inside = f"{require('nsenter')} --net=/proc/{self._process.pid}/ns/net"
+        for name in ("sbatch", "squeue", "scontrol", "scancel"):
+            line = f'SLURM_CONF={self._env["SLURM_CONF"]} exec {inside} {require(name)} "$@"'
+            (folder / name).write_text(f"#!/bin/sh\n{line}\n")
+            (folder / name).chmod(0o755)
+
     def refusal(self, script):
         """Why sbatch refuses a script, or None if the job would start."""
         done = self.client("sbatch", "--test-only", stdin=script)

@@ -24,6 +24,7 @@ SRUN = r"""#!/bin/bash
 fail_fast=
 while [[ $1 == -* ]]; do
   [[ $1 != --kill-on-bad-exit=1 ]] || fail_fast=1
+  [[ $1 != --container-* ]] || echo "$1" >>"$RIG/pyxis"
   shift
 done
 tasks=()

@@ -1,5 +1,7 @@
 """A placed job as objects of its kind, tied to its queue. Each kind has a module."""
 
+from base64 import b64encode
+
 from blueprints.catalog import job_kinds
 from blueprints.resolved.placement import Placement
 from generators.jobs.kinds import jobset, mpijob, pytorchjob, ray, trainjob, volcano
@@ -22,11 +24,20 @@ def job_objects(placement: Placement, program: Program) -> list[Manifest]:
     if placement.job_kind == job_kinds.RAY_JOB:
         program = ray.with_entrypoint(program)
     job, pods = _BUILDERS[placement.job_kind](placement, program)
-    objects = scheduler_named(placement.scheduler).submit(placement, job, pods)
-    if not program.files:
-        return objects
-    files = dict(program.files)
-    return [
-        manifest("v1", "ConfigMap", files_name(placement), placement.namespace, data=files),
-        *objects,
-    ]
+    objects = [job]
+    # A snapshot's cluster may have no queues.
+    if placement.scheduler:
+        objects = scheduler_named(placement.scheduler).submit(placement, job, pods)
+    return [*_files(placement, program), *objects]
+
+
+def _files(placement: Placement, program: Program) -> list[Manifest]:
+    fields = {}
+    if program.files:
+        fields["data"] = dict(program.files)
+    if program.binary_files:
+        binary = program.binary_files
+        fields["binaryData"] = {name: b64encode(data).decode() for name, data in binary.items()}
+    if not fields:
+        return []
+    return [manifest("v1", "ConfigMap", files_name(placement), placement.namespace, **fields)]

@@ -1,11 +1,13 @@
-"""One job as an sbatch script that runs torchrun in Apptainer."""
+"""One job as an sbatch script that runs torchrun, in Apptainer, in Pyxis or in no container."""
 
 import re
+from base64 import encodebytes
 from collections.abc import Sequence
 from pathlib import Path
 
 from blueprints.catalog.slurm_time import time_limit
-from blueprints.resolved.site import Allocation, Site
+from blueprints.resolved.site import NO_IMAGE, Allocation, Site
+from generators.jobs.archive import STATE_FOLDER, Archive
 from generators.jobs.files import Bundle, Step, render
 from generators.jobs.slurm.quoting import quote
 
@@ -21,30 +23,51 @@ def job_folder(site: Site, job_id: str = "") -> str:
     return f"{site.local_scratch}/clusterfit-{job_id}"
 
 
-def job_script(allocation: Allocation, site: Site) -> Bundle:
+def job_script(
+    allocation: Allocation, site: Site, archive: Archive | None = None, folder: str = "."
+) -> Bundle:
+    """`folder` is where the files will be, as seen from where the job is submitted."""
     job = allocation.job
-    text = script(allocation, site, _image(job.image), job.command)
+    image = _pyxis_image(job.image) if site.container_runtime == "pyxis" else _image(job.image)
+    source = f"{job.name}.source"
+    packed = f"{folder}/{source}" if archive else ""
+    files = {f"{job.name}.sbatch": script(allocation, site, image, job.command, source=packed)}
+    if archive:
+        files[source] = encodebytes(archive.data).decode()
     secrets = sorted("/".join(job.secret(variable)) for variable in job.secrets)
     needs = "".join(f" It reads a secret from `~/.secrets/{secret}`." for secret in secrets)
     submit = f"sbatch {job.name}.sbatch"
     step = Step(f"Run {job.name}", f"Submit it from the folder that it works in.{needs}", [submit])
-    return Bundle({f"{job.name}.sbatch": text}, [step])
+    return Bundle(files, [step])
 
 
 def script(
-    allocation: Allocation, site: Site, image: str, command: Sequence[str], argument: str = ""
+    allocation: Allocation,
+    site: Site,
+    image: str,
+    command: Sequence[str],
+    argument: str = "",
+    source: str = "",
 ) -> str:
-    """`argument` names the one that the script must be given, and passes to the command."""
+    """`argument` names the one that the script must be given, and passes to the command.
+    `source` is the path of the job's archive, in base64."""
     job, partition = allocation.job, allocation.partition
-    env = {**_derived_env(allocation), **job.env}
+    runtime = "none" if job.image == NO_IMAGE else site.container_runtime
+    own_tmp = {"TMPDIR": "/tmp"} if runtime == "apptainer" else {}
+    env = {**_derived_env(allocation, own_tmp), **job.env}
     caches = _CACHES | (_AMD_CACHES if partition.amd else {})
+    if not own_tmp:
+        caches = caches | {"TMPDIR": "work"}
     secrets = {variable: "/".join(job.secret(variable)) for variable in job.secrets}
     return render(
         Path(__file__).with_name("job.sbatch.j2"),
         job=job,
-        nodes=allocation.nodes,
+        allocation=allocation,
+        runtime=runtime,
+        source=source and quote(source),
+        source_folder=f"{STATE_FOLDER}/{job.name}",
         partition=partition,
-        time=time_limit(partition.max_minutes) if partition.max_minutes else None,
+        time=time_limit(allocation.minutes) if allocation.minutes else None,
         image=quote(image),
         pulled="://" in image,
         command=" ".join(map(quote, under_torchrun(command))),
@@ -82,12 +105,22 @@ def _image(image: str) -> str:
     return f"./{image}" if image.endswith(".sif") else f"docker://{image}"
 
 
-def _derived_env(allocation: Allocation) -> dict[str, str]:
+def _pyxis_image(image: str) -> str:
+    """Enroot parts the registry from the rest with `#`."""
+    if image.endswith(".sqsh") and "/" not in image:
+        return f"./{image}"
+    registry, slash, rest = image.removeprefix("docker://").partition("/")
+    if slash and "#" not in image and re.fullmatch(r"localhost|\w[-\w]*[.:][-\w.:]+", registry):
+        return rest if registry == "docker.io" else f"{registry}#{rest}"
+    return image
+
+
+def _derived_env(allocation: Allocation, own_tmp: dict[str, str]) -> dict[str, str]:
     partition = allocation.partition
     env = {
         "PET_NPROC_PER_NODE": str(allocation.ranks_per_node),
         "OMP_NUM_THREADS": str(allocation.threads_per_rank),
-        "TMPDIR": "/tmp",
+        **own_tmp,
     }
     if partition.rdma_devices:
         # Without the "=", mlx5_1 would match mlx5_10 too.

@@ -41,11 +41,12 @@ def nodes(tmp_path):
     return Nodes(tmp_path / "a site's $folder")
 
 
-def write(nodes, **fields):
+def write(nodes, runtime="apptainer", **fields):
     blueprint = SlurmBlueprint(
         name="local",
         partitions=[Partition(name="cpu", nodes=2, cpus_per_node=1, memory_gib=1)],
         local_scratch=str(nodes.scratch),
+        container_runtime=runtime,
         jobs=[Job(**{"name": "job", "image": "x.sif", "nodes": 2, **fields})],
     )
     nodes.write(bundle(blueprint, blueprint.resolve()).files)
@@ -88,6 +89,22 @@ def test_a_command_that_starts_with_torchrun_is_given_the_counts(nodes):
     status, log = nodes.run("job.sbatch")
     assert status == 0, log
     assert sorted(path.name for path in nodes.work.glob("rank*")) == ["rank-0-of-2", "rank-1-of-2"]
+
+
+@pytest.mark.parametrize(("runtime", "image"), [("pyxis", "x.sqsh"), ("none", "none")])
+def test_a_job_runs_without_apptainer(nodes, runtime, image):
+    nodes.install("apptainer", "#!/bin/sh\nexit 9\n")
+    body = 'touch "$TMPDIR/a" "$DATA_CACHE/a" && echo "$PET_NODE_RANK of $PET_NNODES: $V" >>ranks'
+    write_light(nodes, body, runtime=runtime, image=image, env={"V": "$a b"})
+    status, log = nodes.run("job.sbatch")
+    assert status == 0, log
+    assert sorted((nodes.work / "ranks").read_text().splitlines()) == [
+        "0 of 2: $a b",
+        "1 of 2: $a b",
+    ]
+    assert nodes.left_on_disks() == []
+    if runtime == "pyxis":
+        assert "--container-image=./x.sqsh" in (nodes.folder / "pyxis").read_text().splitlines()
 
 
 def test_retries_are_bounded_and_the_last_status_is_kept(nodes):

@@ -17,6 +17,7 @@ from tests.rig.tools import ROOT, require, run
 
 AWKWARD = ["", "a b", "$HOME", "`id`", "it's", '"', "\\", "~/x", "a,b", "a=b", "*", "{a,b}", "!"]
 AWKWARD += ["x\n#SBATCH --nodes=9", "\r\n", "\u201cq\u201d", "\u00a0", "\U0001f600", "{{ x }}", "#"]
+SOURCE = str(ROOT / "generators/jobs/slurm/payload")
 ROCM = runpy.run_path(str(ROOT / "stacks/rocm.py"))["blueprint"]
 MIXED = SlurmBlueprint(
     name="mixed",
@@ -43,7 +44,24 @@ MIXED = SlurmBlueprint(
             mounts={"/data sets/$x": "/data"},
             max_restarts=3,
         ),
+        Job(name="part", pool="h100", image="x.sif", command=["train"], accelerators=2),
+        Job(
+            name="small",
+            pool="cpu",
+            image="none",
+            command=["a.py"],
+            cpus=1,
+            timeout="90s",
+            source=SOURCE,
+        ),
     ],
+)
+PYXIS = MIXED.model_copy(
+    update={
+        "name": "pyxis",
+        "container_runtime": "pyxis",
+        "jobs": [MIXED.jobs[2].model_copy(update={"image": "nvcr.io/nvidia/pytorch:25.01-py3"})],
+    }
 )
 
 
@@ -52,10 +70,12 @@ def files(blueprint):
 
 
 def scripts(blueprint):
-    return {name: text for name, text in files(blueprint).items() if name.endswith(".sbatch")}
+    found = {name: text for name, text in files(blueprint).items() if name.endswith(".sbatch")}
+    assert sorted(found) == sorted(f"{job.name}.sbatch" for job in blueprint.jobs) != []
+    return found
 
 
-@pytest.fixture(params=[ROCM, MIXED], ids=lambda blueprint: blueprint.name)
+@pytest.fixture(params=[ROCM, MIXED, PYXIS], ids=lambda blueprint: blueprint.name)
 def blueprint(request):
     return request.param
 
@@ -71,6 +91,7 @@ def test_shellcheck_passes(blueprint):
 
 
 @pytest.mark.integration
+@pytest.mark.parametrize("blueprint", [ROCM, MIXED], ids=lambda blueprint: blueprint.name)
 def test_slurm_accepts_every_script(blueprint):
     with Slurm(blueprint.resolve()) as slurm:
         refusals = [slurm.refusal(text) for text in scripts(blueprint).values()]
@@ -104,6 +125,52 @@ def test_the_vendor_decides_the_flag_the_caches_and_the_image():
     assert [word in nvidia for word in ("--rocm", "MIOPEN_USER_DB_PATH", "--nv")] == [0, 0, 1]
     assert "From: rocm/pytorch:" in files(ROCM)["streaming.def"]
     assert "localimage\nFrom: /images/base.sif" in files(MIXED)["streaming.def"]
+
+
+def test_a_part_of_a_node_comes_with_that_part_of_its_cpus_and_memory():
+    lines = files(MIXED)["part.sbatch"].splitlines()
+    asked = {"--gres=gpu:2", "--cpus-per-task=25", "--mem=4608M"}
+    assert {f"#SBATCH {option}" for option in asked} <= set(lines)
+    assert "#SBATCH --time=00:02:00\n" in files(MIXED)["small.sbatch"]
+    assert "#SBATCH --exclusive" not in lines
+    assert "export APPTAINERENV_PET_NPROC_PER_NODE=2" in lines
+
+
+def test_pyxis_gets_its_own_spelling_of_the_image_and_no_apptainer():
+    script = files(PYXIS)["awkward.sbatch"]
+    assert 'image="nvcr.io#nvidia/pytorch:25.01-py3"' in script
+    assert "apptainer" not in (script + files(MIXED)["small.sbatch"]).lower()
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"pip": ["numpy"]}, "remove pip"),
+        ({"priority": "high"}, "remove priority"),
+        ({"operator": "ray"}, "remove operator"),
+        ({"keep_for": "1d"}, "remove keep_for"),
+        ({"accelerators": 6}, "set accelerators to 8"),
+        ({"accelerators": 20}, "accelerators to 16"),
+        ({"accelerators": 1, "pool": "cpu"}, "has no GPUs"),
+        ({"cpus": 51}, "set cpus to 50"),
+        ({"memory_gib": 10}, "set memory_gib to 9"),
+        ({"timeout": "31m", "pool": "cpu"}, "set timeout to 30m"),
+        ({"image": "none", "mounts": {"/a": "/b"}}, "remove mounts"),
+    ],
+)
+def test_what_slurm_cannot_do_is_refused_with_a_repair(fields, words):
+    job = Job(**{"name": "a", "image": "a.sif", "command": "a", "pool": "h100", **fields})
+    with pytest.raises(ValueError, match=words):
+        MIXED.model_copy(update={"jobs": [job]})
+
+
+def test_a_partitions_features_decide_a_constraint():
+    partition = Partition(name="a", nodes=1, cpus_per_node=1, memory_gib=1, features=["ib"])
+    site = SlurmBlueprint(name="site", partitions=[partition]).resolve()
+    script = "#!/bin/bash\n#SBATCH --constraint={}\nhostname\n"
+    assert check_script(script.format("ib"), site, "stack.py") == []
+    (found,) = check_script(script.format("nvlink"), site, "stack.py")
+    assert found.severity == "error"
 
 
 def test_the_runbook_submits_every_script(blueprint):
