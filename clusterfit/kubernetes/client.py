@@ -1,4 +1,4 @@
-"""Reads a cluster's API with GET requests, and nothing else.
+"""A cluster's API.
 
 kubectl carries the requests, so that every kubeconfig that works for the user works here: exec
 credentials, proxies, client certificates and merged files. It also waits when it is throttled.
@@ -21,6 +21,10 @@ _REQUEST_SECONDS = 60
 # Time for a credential plugin that has the user sign in through a browser.
 _SIGN_IN_SECONDS = 120
 _REFUSAL = re.compile(r"^Error from server(?: \((\w+)\))?: (.*)", re.MULTILINE)
+# kubectl words these refusals of a new object itself.
+_INVALID = re.compile(
+    r"^The .* is invalid|resource mapping not found|^error: error validating", re.M
+)
 _LOG_LINE = re.compile(r"[IWE]\d{4} ")
 
 
@@ -36,19 +40,46 @@ class Api:
     def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
         program = shutil.which("kubectl")
         if not program:
-            raise InputError("kubectl is not on PATH", "install it: snapshot reads through it")
+            raise InputError("kubectl is not on PATH", "install it: it carries every request")
         options = {"kubeconfig": kubeconfig, "context": context}
         self._command = [program, *(f"--{key}={value}" for key, value in options.items() if value)]
-        self.context = self._current_context()
+        self.context, self.cluster, namespace = self._current_context()
+        self.namespace = namespace or "default"
 
     def get(self, path: str) -> Object:
-        result = self._run("get", "--raw", path, f"--request-timeout={_REQUEST_SECONDS}s")
-        if refusal := _REFUSAL.search(result.stderr) if result.returncode else None:
+        return self._object(self.kubectl("get", "--raw", path))
+
+    def create(self, body: Object) -> Object:
+        """Never changes an object that exists."""
+        return self._object(self.kubectl("create", "--filename=-", "--output=json", given=body))
+
+    def post(self, path: str, body: Object) -> Object:
+        return self._object(self.kubectl("create", "--raw", path, "--filename=-", given=body))
+
+    def kubectl(self, *arguments: str, given: Object | None = None) -> str:
+        """What a kubectl command prints."""
+        stdin = "" if given is None else json.dumps(given)
+        result = self._run(*arguments, f"--request-timeout={_REQUEST_SECONDS}s", stdin=stdin)
+        if not result.returncode:
+            return result.stdout
+        if refusal := _REFUSAL.search(result.stderr):
             raise RefusedError(refusal[1] or "", refusal[2])
-        if result.returncode:
-            raise self._unreachable(_complaint(result.stderr))
+        if _INVALID.search(result.stderr):
+            raise RefusedError("Invalid", _complaint(result.stderr))
+        raise self._unreachable(_complaint(result.stderr))
+
+    def stream(self, *arguments: str) -> subprocess.Popen[bytes]:
+        """Starts a kubectl command that prints for as long as it likes, complaints included."""
+        return subprocess.Popen(
+            [*self._command, *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
+
+    def _object(self, text: str) -> Object:
         try:
-            answer = json.loads(result.stdout)
+            answer = json.loads(text)
         except ValueError:
             answer = None
         if not isinstance(answer, dict):
@@ -75,21 +106,24 @@ class Api:
                 return items
             query["continue"] = token
 
-    def _current_context(self) -> str:
+    def _current_context(self) -> list[str]:
+        """Its name, its cluster's name and its namespace."""
+        fields = (".current-context", ".contexts[0].context.cluster", "..context.namespace")
+        template = '{"\\n"}'.join(f"{{{field}}}" for field in fields)
         # With no usable context kubectl would quietly try localhost:8080.
-        result = self._run("config", "view", "--minify", "--output=jsonpath={.current-context}")
+        result = self._run("config", "view", "--minify", f"--output=jsonpath={template}")
         if result.returncode:
             cause = f"the kubeconfig names no cluster to read: {_complaint(result.stderr)}"
             fix = "use --kubeconfig, or --context with a name from `kubectl config get-contexts`"
             raise InputError(cause, fix)
-        return result.stdout.strip()
+        return [*result.stdout.splitlines(), "", ""][:3]
 
-    def _run(self, *arguments: str) -> subprocess.CompletedProcess[str]:
+    def _run(self, *arguments: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
         seconds = _REQUEST_SECONDS + _SIGN_IN_SECONDS
         try:
             return subprocess.run(
                 [*self._command, *arguments],
-                stdin=subprocess.DEVNULL,
+                input=stdin,
                 capture_output=True,
                 encoding="utf-8",
                 errors="replace",

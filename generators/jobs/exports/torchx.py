@@ -1,10 +1,12 @@
-"""BERT by way of TorchX, whose own named resources fit no EKS node (awslabs/data-on-eks#403)."""
+"""Settings for TorchX, whose own named resources fit no EKS node (awslabs/data-on-eks#403)."""
 
 from pathlib import Path
+from typing import NamedTuple
 
-from blueprints.catalog.quantities import CPU, MEMORY, amount
-from blueprints.examples.neuron import BertPretrain
+from blueprints.catalog.quantities import CPU, GPU, MEMORY, NEURON, amount
+from blueprints.examples import gpu, neuron
 from blueprints.resolved.cluster import INSTANCE_TYPE_LABEL, SERVICE_ACCOUNT, Cluster, Pool
+from generators.images import mirrored
 from generators.jobs.files import Bundle, Step, render
 from generators.jobs.pod import example_image
 from generators.jobs.programs.neuron.programs import BERT_ENV, BERT_SCRIPT
@@ -13,26 +15,40 @@ from generators.jobs.programs.torch_examples import payload
 from generators.jobs.resources import requests
 
 _TEMPLATES = Path(__file__).parent / "templates"
-_COMMAND = f"(cd torchx && PYTHONPATH=. torchx run pools.py:ddp --script {BERT_SCRIPT})"
+_IMAGES = {GPU: gpu.IMAGE, NEURON: neuron.IMAGE}
+_SMOKE_SCRIPT = "all_reduce.py"
+
+
+class _Sample(NamedTuple):
+    """The job that the settings start when they are given no other."""
+
+    pool: Pool
+    nodes: int
+    namespace: str
+    queue: str
+    image: str
+    env: dict[str, str]
+    script: str
+    arguments: str = ""
 
 
 def bundle(cluster: Cluster, mirror: str | None) -> Bundle:
     """TorchX 0.7 makes only Volcano Jobs, and cannot tolerate a pool's further taints."""
-    pools = {pool.name: pool for pool in cluster.accelerator_pools if _is_reachable(pool)}
-    berts = (each for each in cluster.jobs if isinstance(each.job, BertPretrain))
-    bert = next((each for each in berts if each.pool.name in pools), None)
-    if not bert or cluster.scheduler != "volcano":
+    pools = [pool for pool in cluster.accelerator_pools if _is_reachable(pool)]
+    sample = _bert(cluster, pools, mirror) or _all_reduce(cluster, pools, mirror)
+    if not sample or cluster.scheduler != "volcano":
         return Bundle({})
-    resources = {_resource_name(cluster, pool): _resource(pool) for pool in pools.values()}
-    env = {**fabric_env(bert.pool), **BERT_ENV}
+    resources = {_resource_name(cluster, pool): _resource(pool) for pool in pools}
+    env = {**fabric_env(sample.pool), **sample.env}
     defaults = {
-        "h": _resource_name(cluster, bert.pool),
-        "j": f"{bert.nodes}x{processes(bert.pool)}",
-        "image": example_image(bert.job, mirror),
+        "h": _resource_name(cluster, sample.pool),
+        "j": f"{sample.nodes}x{processes(sample.pool)}",
+        "image": sample.image,
     }
     config = render(
-        _TEMPLATES / "torchxconfig.j2", placement=bert, account=SERVICE_ACCOUNT, defaults=defaults
+        _TEMPLATES / "torchxconfig.j2", sample=sample, account=SERVICE_ACCOUNT, defaults=defaults
     )
+    command = f"torchx run pools.py:ddp --script {sample.script}{sample.arguments}"
     entry_points = "".join(f"{name} = pools:{name}\n" for name in resources)
     files = {
         ".torchxconfig": config,
@@ -40,16 +56,44 @@ def bundle(cluster: Cluster, mirror: str | None) -> Bundle:
         # TorchX takes named resources only from entry points, which Python finds on its path.
         "pools.dist-info/METADATA": "Metadata-Version: 2.1\nName: pools\nVersion: 0\n",
         "pools.dist-info/entry_points.txt": f"[torchx.named_resources]\n{entry_points}",
-        BERT_SCRIPT: payload(BERT_SCRIPT),
+        sample.script: payload(sample.script),
     }
     step = Step(
         "Submit with TorchX",
         "`torchx/` holds the queue's settings and a named resource for each pool "
         f"({', '.join(f'`{name}`' for name in resources)}), which `dist.ddp -h` takes too. The "
         "`ddp` in `pools.py` sends one script along with the job, so there is no image to build.",
-        ["pip install 'torchx[kubernetes]==0.7.0'", _COMMAND],
+        ["pip install 'torchx[kubernetes]==0.7.0'", f"(cd torchx && PYTHONPATH=. {command})"],
     )
     return Bundle({f"torchx/{path}": text for path, text in files.items()}, [step])
+
+
+def _bert(cluster: Cluster, pools: list[Pool], mirror: str | None) -> _Sample | None:
+    for each in cluster.jobs:
+        if (
+            isinstance(each.job, neuron.BertPretrain)
+            and each.pool in pools
+            and not each.queue.pools
+        ):
+            place = (each.pool, each.nodes, each.namespace, each.queue.name)
+            return _Sample(*place, example_image(each.job, mirror), BERT_ENV, BERT_SCRIPT)
+    return None
+
+
+def _all_reduce(cluster: Cluster, pools: list[Pool], mirror: str | None) -> _Sample | None:
+    """A queue that is kept to some pools demands a node selector which TorchX cannot write."""
+    for queue in (queue for queue in cluster.declared_queues if queue.pools is None):
+        for pool in pools:
+            resource = pool.accelerator or ""
+            cap = (queue.limits or {}).get(resource, 2 * pool.chips)
+            if nodes := min(pool.most_nodes, cap // pool.chips, 2 if pool.efa else 1):
+                device, efa = "cuda" if resource == GPU else "neuron", pool.efa if nodes > 1 else 0
+                arguments = f" -- --device={device} --chips={pool.chips} --efa={efa}"
+                place = (pool, nodes, queue.namespace or queue.name, queue.name)
+                return _Sample(
+                    *place, mirrored(_IMAGES[resource], mirror), {}, _SMOKE_SCRIPT, arguments
+                )
+    return None
 
 
 def _is_reachable(pool: Pool) -> bool:
@@ -67,7 +111,7 @@ def _resource(pool: Pool) -> dict[str, object]:
     asked = {name: amount(name, text) or 0 for name, text in requests(pool).items()}
     return {
         "cpu": asked.pop(CPU) // 1000,
-        "gpu": 0,
+        "gpu": asked.pop(GPU, 0),
         "memMB": asked.pop(MEMORY) // 10**6,
         "capabilities": {INSTANCE_TYPE_LABEL: pool.machine_type},
         "devices": asked,

@@ -1,0 +1,135 @@
+"""`clusterfit submit`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import click
+
+from blueprints.common.jobs import Operator, Priority
+from clusterfit.commands.arguments import complete_stack
+from clusterfit.commands.startup import gc_paused
+from clusterfit.submit.backend import Target, note
+from clusterfit.submit.command_line import backend, cluster_options, follow
+from clusterfit.submit.request import Request
+from generators.jobs.source import is_requirements_file
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_COMMAND = "clusterfit.command"
+
+
+class _WithCommand(click.Command):
+    """Keeps what follows `--` from the parser, which could not tell it from JOB."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        split = args.index("--") if "--" in args else len(args)
+        ctx.meta[_COMMAND] = args[split + 1 :]
+        try:
+            return super().parse_args(ctx, args[:split])
+        except click.UsageError as error:
+            if split == len(args) and "extra argument" in error.message:
+                raise click.UsageError(
+                    f"{error.message}. Put -- before the command.", ctx
+                ) from None
+            raise
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return ["STACK", "[JOB]", "[OPTIONS]", "[-- COMMAND...]"]
+
+
+def _pairs(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in each for each in given):
+        # The text is not repeated, since it may be a secret.
+        raise click.BadParameter(f"write it as {option.metavar}")
+    return dict(each.split("=", 1) for each in given)
+
+
+def _folder(_: click.Context, __: click.Parameter, given: str | None) -> str | None:
+    return None if given is None else str(Path(given).absolute())
+
+
+def _packages(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    return [
+        str(Path(each).absolute()) if is_requirements_file(each) and Path(each).exists() else each
+        for each in given
+    ]
+
+
+def _pair_option(
+    flag: str, field: str, metavar: str, text: str
+) -> Callable[[_Function], _Function]:
+    return click.option(flag, field, metavar=metavar, multiple=True, callback=_pairs, help=text)
+
+
+@click.command(cls=_WithCommand)
+@click.argument("stack", shell_complete=complete_stack)
+@click.argument("job", required=False)
+@click.option("--name", help="Left out, the script's name, with a number if that is taken.")
+@click.option("--image", help="Left out, the example image for the pool's accelerator.")
+@click.option("--source", metavar="FOLDER", callback=_folder, help="Code to send with the job.")
+@click.option(
+    "--pip",
+    metavar="PACKAGE|FILE",
+    multiple=True,
+    callback=_packages,
+    help="A package or a requirements file to install first. May be repeated.",
+)
+@click.option("--nodes", type=int, help="How many nodes. Left out, one.")
+@click.option("--slices", type=int, help="How many TPU slices. Left out, one.")
+@click.option("--accelerators", type=int, help="How many chips, in place of --nodes.")
+@click.option("--cpus", type=float, help="The CPUs of each pod.")
+@click.option("--memory-gib", type=float, help="The memory of each pod.")
+@click.option("--pool", help="The pool or partition. Needed only where there are several.")
+@click.option("--queue", help="Needed only where there are several.")
+@_pair_option("--env", "env", "NAME=VALUE", "A variable. May be repeated.")
+@_pair_option("--secret", "secrets", "NAME=SECRET/KEY", "A variable read from a Secret.")
+@_pair_option("--mount", "mounts", "VOLUME=PATH", "A volume, and where the job sees it.")
+@click.option("--max-restarts", type=int, help="How often it restarts on failure. Left out, never.")
+@click.option("--operator", type=click.Choice(get_args(Operator)), help="The kind of object.")
+@click.option("--priority", type=click.Choice(get_args(Priority)), help="Left out, normal.")
+@click.option("--timeout", metavar="TIME", help="How long it may run, such as 90m or 2d.")
+@click.option("--keep-for", metavar="TIME", help="How long it stays after its end. Left out, 7d.")
+@click.option("--dry-run", is_flag=True, help="Print what would be sent. Needs no cluster.")
+@click.option("--follow", "-f", "follows", is_flag=True, help="Print its output until it ends.")
+@cluster_options
+def submit(
+    stack: str,
+    job: str | None,
+    dry_run: bool,
+    follows: bool,
+    kubeconfig: str | None,
+    context: str | None,
+    namespace: str | None,
+    **options: Any,
+) -> None:
+    """Check a job, and start it on STACK.
+
+    Give a command after --, or as JOB the name of a declared job or a job's file. It prints the
+    job's name. With --follow, the exit status is 1 if the job fails.
+
+    \b
+    Example:
+      clusterfit submit p5 --nodes 2 --source . --follow -- torchrun train.py
+      clusterfit submit p5 nccl
+      clusterfit submit p5 my-job.yaml
+    """
+    command = click.get_current_context().meta[_COMMAND]
+    if not (job or command):
+        raise click.UsageError("Give a command after --, a declared job's name or a job's file.")
+    if dry_run and follows:
+        raise click.UsageError("--dry-run starts nothing to --follow. Give only one of them.")
+    fields = {name: value for name, value in options.items() if value not in (None, {}, [])}
+    request = Request(job, command, fields, namespace)
+    target = Target(stack, kubeconfig, context, namespace)
+    if dry_run:
+        with gc_paused(), backend(target) as cluster:
+            click.echo(cluster.dry_run(request), nl=False)
+        return
+    with backend(target) as cluster:
+        names = cluster.submit(request)
+        if follows:
+            results = [follow(cluster, target, name) for name in names]
+            raise SystemExit(0 if all(results) else 1)
+    for name in names:
+        click.echo(name)
+        note(f"To see its output: {target.command('logs', name, '--follow')}")

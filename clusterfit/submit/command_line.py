@@ -1,0 +1,54 @@
+"""What submit, status, logs and cancel have in common."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import click
+
+from blueprints.resolved.site import Site
+from clusterfit.errors import InputError
+from clusterfit.kubernetes.client import RefusedError
+from clusterfit.sources.stacks import load_stack
+from clusterfit.submit.backend import Backend, Target, note
+from clusterfit.submit.kubernetes import Kubernetes
+from clusterfit.submit.slurm import Slurm
+from generators.jobs.archive import SourceError
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+
+def cluster_options(command: _Command) -> _Command:
+    options = (
+        click.option("--namespace", "-n", metavar="NAME", help="Left out, the queue's."),
+        click.option("--context", metavar="NAME", help="Left out, the kubeconfig's current one."),
+        click.option("--kubeconfig", metavar="FILE", help="Left out, the one that kubectl uses."),
+    )
+    for option in options:
+        command = option(command)
+    return command
+
+
+@contextmanager
+def backend(target: Target) -> Iterator[Backend]:
+    stack = load_stack(target.stack)
+    try:
+        if isinstance(stack.cluster, Site):
+            yield Slurm(stack, stack.cluster, target)
+        else:
+            yield Kubernetes(stack, stack.cluster, target)
+    except SourceError as error:
+        raise InputError(error.cause, error.fix) from None
+    except RefusedError as refusal:
+        fix = "ask to be added to the queue's members" if refusal.reason == "Forbidden" else "retry"
+        raise InputError(f"the cluster refused: {refusal}", fix) from None
+
+
+def follow(cluster: Backend, target: Target, job: str, rank: int | None = None) -> bool:
+    try:
+        return cluster.follow(job, rank)
+    except KeyboardInterrupt:
+        note(f"{job} is left running.")
+        note(f"  To follow it again: {target.command('logs', job, '--follow')}")
+        note(f"  To end it:          {target.command('cancel', job)}")
+        raise SystemExit(130) from None

@@ -1,0 +1,155 @@
+"""What `submit` would send to a Kubernetes cluster. Making a plan needs no cluster."""
+
+import os
+import posixpath
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from blueprints.common.jobs import Job
+from blueprints.examples.fuji import UNBUILT_IMAGE
+from blueprints.kubernetes import KubernetesBlueprint
+from blueprints.resolved.cluster import Cluster
+from blueprints.resolved.placement import Placement
+from blueprints.validation.faults import Fault, quoted
+from clusterfit.check import Report, check_texts
+from clusterfit.errors import InputError
+from clusterfit.inputs.templates import field_variables
+from clusterfit.inputs.text import display_name, read_text
+from clusterfit.kubernetes.client import Object
+from clusterfit.sources.stacks import Stack, project_root
+from clusterfit.submit import placing
+from clusterfit.submit.manifests import read_manifests
+from clusterfit.submit.request import (
+    Request,
+    as_options,
+    changed_job,
+    new_job,
+    refuse_options_for_file,
+    undeclared,
+)
+from generators.images import mirrored
+from generators.jobs.archive import Archive
+from generators.jobs.files import as_yaml
+from generators.jobs.kinds import job_objects
+from generators.jobs.platforms import PLATFORMS
+from generators.jobs.pod import Images, Run
+from generators.jobs.programs.choice import runs
+from generators.jobs.source import Upload, archive_of, upload_for, with_code
+
+TakenNames = Callable[[str], Collection[str]]
+"""Gives the names of the jobs in a namespace."""
+
+
+class Plan(NamedTuple):
+    objects: list[Object]
+    report: Report
+    archive: Archive | None = None
+    upload: Upload | None = None
+
+
+def plan(stack: Stack, cluster: Cluster, request: Request, taken: TakenNames) -> Plan:
+    if request.file:
+        return _manifest_plan(stack, cluster, request, request.file)
+    blueprint = stack.blueprint if isinstance(stack.blueprint, KubernetesBlueprint) else None
+    images = PLATFORMS[blueprint.platform].images(blueprint, cluster) if blueprint else Images()
+    if request.job:
+        run = _declared_run(request, cluster, blueprint, images)
+    else:
+        pools = placing.choose_pool(cluster, request.fields.get("pool"))
+        wanted = request.fields.get("queue")
+        queue = placing.choose_queue(cluster, blueprint, wanted, request.namespace)
+        image = _example_image(request, pools[0].accelerator, images)
+        job = new_job(request, image, taken(queue.job_namespace))
+        (run,) = runs(placing.place(job, pools, queue, cluster, blueprint), images)
+    placement, root = run.placement, project_root()
+    if run.program.image == UNBUILT_IMAGE:
+        cause = f"the image of job {quoted(placement.job.name)} has not been built"
+        raise InputError(cause, "build it as the stack's runbook says, and give it with --image")
+    archive = archive_of(placement.job, root)
+    if request.job is None:
+        _refuse_script_left_behind(request, archive)
+    upload = upload_for(placement, archive) if archive else None
+    objects = job_objects(*with_code(run, root, archive, upload, images.mirror))
+    if blueprint is None:
+        placing.fit_to_foreign_cluster(objects, placement, cluster)
+    text = as_yaml(*map(_without_archive, objects))
+    report = check_texts({f"<{placement.job.name}>": text}, cluster, stack=stack.file)
+    return Plan(objects, report, archive, upload)
+
+
+def _refuse_script_left_behind(request: Request, archive: Archive | None) -> None:
+    """An example image holds nobody's code, so a script of this machine must travel."""
+    words = (word for each in request.command for word in each.split())
+    script = next((word for word in words if word.endswith((".py", ".sh"))), None)
+    if script is None or "image" in request.fields or not os.path.isfile(script):  # noqa: PTH113
+        return
+    if any(script.startswith(path) for path in request.fields.get("mounts", {}).values()):
+        return
+    if archive is None:
+        cause = f"{quoted(script)} is on this machine, and would not reach the cluster"
+        raise InputError(cause, "add `--source .`, or give an --image that holds it")
+    if posixpath.normpath(script) not in archive.sizes and "cd " not in " ".join(request.command):
+        fix = "write its path from the source folder, and see that .gitignore does not list it"
+        raise InputError(f"the job starts in its source, which has no {quoted(script)}", fix)
+
+
+def _without_archive(body: Object) -> Object:
+    if "binaryData" not in body:
+        return body
+    return {**body, "binaryData": dict.fromkeys(body["binaryData"], "")}
+
+
+def _example_image(request: Request, accelerator: str | None, images: Images) -> str:
+    if accelerator in placing.EXAMPLE_IMAGES:
+        return mirrored(placing.EXAMPLE_IMAGES[accelerator], images.mirror)
+    if "image" not in request.fields:
+        cause = f"there is no example image for {accelerator}"
+        raise as_options([Fault(("image",), cause, "give one")])
+    return str(request.fields["image"])
+
+
+def _declared_run(
+    request: Request, cluster: Cluster, blueprint: KubernetesBlueprint | None, images: Images
+) -> Run:
+    """One declaration may become several jobs, each with a name of its own."""
+    declared = {
+        run.placement.job.name: (placement, index)
+        for placement in cluster.jobs
+        for index, run in enumerate(runs(placement, images))
+    }
+    if request.job not in declared:
+        raise undeclared(request.job or "", list(declared))
+    placement, index = declared[request.job]
+    if request.fields or request.command or request.namespace:
+        placement = _changed(
+            placement, changed_job(placement.job, request), request, cluster, blueprint
+        )
+    return runs(placement, images)[index]
+
+
+def _changed(
+    old: Placement,
+    job: Job,
+    request: Request,
+    cluster: Cluster,
+    blueprint: KubernetesBlueprint | None,
+) -> Placement:
+    pools = placing.choose_pool(cluster, job.pool or old.pool.declared)
+    wanted = job.queue or old.queue.name
+    queue = placing.choose_queue(cluster, blueprint, wanted, request.namespace)
+    return placing.place(job, pools, queue, cluster, blueprint)
+
+
+def _manifest_plan(stack: Stack, cluster: Cluster, request: Request, file: str) -> Plan:
+    refuse_options_for_file(request)
+    name, text = display_name(file), read_text(file)
+    own = {queue.namespace for queue in cluster.declared_queues}
+    namespace = request.namespace or (own.pop() if len(own) == 1 else None) or "default"
+    objects = read_manifests(text, name, namespace)
+    # The checker would fill in a template's variables, and nothing fills them in the cluster.
+    facts = {name for pool in cluster.job_pools for name in pool.template_values()}
+    if unfilled := sorted(facts & set(field_variables(text))):
+        fix = "fill it in first, as in `envsubst <FILE | clusterfit submit STACK -`"
+        raise InputError(f"this is a template with ${unfilled[0]} in it", fix, name)
+    report = check_texts({name: text}, cluster, stack=stack.file, namespace=namespace)
+    return Plan(objects, report)
