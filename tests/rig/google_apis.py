@@ -60,7 +60,6 @@ class GoogleApis(ThreadingHTTPServer):
         services = {"COMPUTE": "compute", "CONTAINER": "container", "STORAGE": "storage"}
         services |= {"IAM": "iam", "IAM_BETA": "iam", "RESOURCE_MANAGER": "projects"}
         services |= {"ARTIFACT_REGISTRY": "registry", "CLOUD_BILLING": "billing"}
-        services["CORE_BILLING"] = "billing"
         url = f"http://127.0.0.1:{self.server_port}"
         return {
             **{f"GOOGLE_{name}_CUSTOM_ENDPOINT": f"{url}/{s}/v1/" for name, s in services.items()},

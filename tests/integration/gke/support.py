@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
+from blueprints.catalog.add_ons import PYTORCH_JOB
 from clusterfit.sources.stacks import load_stack
 from generators.jobs.stack import job_files
 from tests.rig.charts import chart_mirror, offline_environment
@@ -25,9 +26,13 @@ def clouds(root):
         kube.start_controllers("namespace,pvc-protection,pv-protection,deployment")
         path = f"{root}{os.pathsep}{os.environ['PATH']}"
         env = {**google.environment(root), **offline_environment(root), "PATH": path}
+        # Kustomize would ask GitHub for the address as a file before it turned to git.
+        source = PYTORCH_JOB.repository.replace("https://github.com/kubeflow/", f"file://{root}/")
+        local = {PYTORCH_JOB.name: {"resources": [f"{source}?ref={PYTORCH_JOB.version}"]}}
 
         def write(blueprint, **changes):
-            changed = blueprint.model_copy(update={"chart_mirror": mirror.url, **changes})
+            mirrors = {"chart_mirror": mirror.url, "helm_values": local}
+            changed = blueprint.model_copy(update={**mirrors, **changes})
             folder, document = synthesized(changed, root)
             mirror.stock(document)
             return Terraform(folder, env=env)

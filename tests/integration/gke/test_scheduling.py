@@ -2,7 +2,7 @@
 
 import pytest
 
-from blueprints import Reservation, Spot, TpuBlueprint, TpuPool
+from blueprints import GcePool, GkeBlueprint, Reservation, Spot, Taint, TpuBlueprint, TpuPool
 from generators.jobs.stack import job_files
 from tests.rig.google import nodes_of, shipped, synthesized
 
@@ -68,6 +68,28 @@ def test_the_checker_sees_the_nodes_that_terraform_makes(blueprint, nodes):
     for pool in pools:
         labels = made[pool.name][0]["metadata"]["labels"]
         assert {key for key in labels if pool.labels.get(key) != labels[key]} <= pool.open_labels
+
+
+def test_the_checker_sees_the_gpu_and_cpu_nodes_that_terraform_makes(tmp_path):
+    pools = [
+        GcePool(name="a4", machine_type="a4-highgpu-8g", nodes=1, capacity=Reservation(id="ours")),
+        GcePool(
+            name="l4", machine_type="g2-standard-48", nodes=1, taints=[Taint(key="a", value="b")]
+        ),
+        GcePool(name="cpu", machine_type="n2-standard-32", nodes=1, capacity=Spot()),
+        *shipped("gke-gpu").pools,
+    ]
+    lab = GkeBlueprint(name="lab", zone="us-central1-b", scheduler="kueue", pools=pools)
+    made = {
+        one["metadata"]["labels"][NODE_POOL]: one for one in nodes_of(synthesized(lab, tmp_path)[1])
+    }
+    for group in lab.resolve().job_pools:
+        node = made[group.name]
+        labels = node["metadata"]["labels"]
+        assert {key for key in labels if group.labels.get(key) != labels[key]} <= group.open_labels
+        taints = {(one["key"], one["value"], one["effect"]) for one in node["spec"]["taints"]}
+        assert taints == set(group.taints)
+        assert int(node["status"]["allocatable"].get("nvidia.com/gpu", 0)) == group.chips
 
 
 def test_a_paused_cluster_runs_nothing(judge, tmp_path):
