@@ -29,7 +29,7 @@ _ACCOUNT_LIMIT = 30
 _NODE_POOL_LIMIT = 39
 _LABEL_LIMIT = 63
 _PRINCIPAL = r"(user|group|serviceAccount):[-\w.+'%]+@[-\w.]+"
-_EXAMPLES = tuple(dict.fromkeys((*tpu_examples.KINDS, *gpu_examples.KINDS)))
+_EXAMPLES: tuple[type[Job], ...] = tuple(dict.fromkeys((*tpu_examples.KINDS, *gpu_examples.KINDS)))
 
 
 def _as_pool(value: object) -> TpuPool | GcePool:

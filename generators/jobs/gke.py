@@ -10,7 +10,7 @@ from blueprints.resolved.cluster import Cluster
 from blueprints.resolved.placement import Placement
 from blueprints.validation.faults import choose_from, listed, quoted
 from generators.jobs import gke_pods
-from generators.jobs.exports import tpu_vm, vertex
+from generators.jobs.exports import regression, tpu_vm, vertex
 from generators.jobs.exports.standalone import ExportError
 from generators.jobs.files import Bundle, Step, combine
 from generators.jobs.pod import Images, Program
@@ -67,7 +67,8 @@ def extras(
     sources = images(blueprint, cluster)
     jobs = [(placed, program(placed, sources)) for placed in placements if placed.pool.slice]
     elsewhere = [_elsewhere(blueprint, jobs, name) for name in _TARGETS if jobs]
-    return combine([google_image.bundle(blueprint, cluster), *elsewhere])
+    workflow = regression.bundle(stack, blueprint, placements)
+    return combine([google_image.bundle(blueprint, cluster), *elsewhere, workflow])
 
 
 def _elsewhere(blueprint: GkeBlueprint, jobs: list[tuple[Placement, Program]], to: str) -> Bundle:

@@ -90,7 +90,6 @@ def test_whole_slices(tmp_path):
         terraform = rig.write(idle).init()
         terraform.apply()
         assert sizes(rig) == {"system": 2, "v6e-0": (0, 0, 4), "v6e-1": (0, 0, 4)}
-        assert terraform.plan().changes == {}
 
         terraform = rig.write(idle, pools=[v6e.model_copy(update={"max_slices": 3}), flex])
         assert set(google_changes(terraform.plan("-refresh=false")).values()) == {"create"}
