@@ -137,8 +137,13 @@ class Run:
 
     def check_workload(self, workload: Workload) -> list[Result]:
         results = list(workload.notes)
+        seen = self.context.cluster.origin.namespace
+        unseen = seen not in (None, workload.namespace.value)
+        if unseen:
+            reason = f"the snapshot shows only namespace {seen}, and this job is in another"
+            results.append(Unchecked(workload.namespace.line, reason))
         for check in self._checks:
-            if check.workload:
+            if check.workload and not (unseen and check.needs_cluster):
                 results += check.workload(workload, self.context)
         return results
 

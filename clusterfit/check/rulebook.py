@@ -16,7 +16,7 @@ from clusterfit.kubernetes.schema.fields import FIELD_UNKNOWN
 
 FAMILIES = {
     "Files and fields": (*files.RULES, FIELD_UNKNOWN, *pod_spec.RULES, *names.RULES),
-    "Admission": tuple(dict.fromkeys((*references.RULES, *admission.RULES, *queues.RULES))),
+    "Admission": (*references.RULES, *admission.RULES, *queues.RULES),
     "Placement": (*placement.RULES, *gang.RULES, *gang_members.RULES),
     "Fabric, TPU shape and launch": runtime.RULES,
     "Slurm": slurm.RULES,
@@ -25,7 +25,8 @@ RULES = tuple(rule for family in FAMILIES.values() for rule in family)
 CHECKS = (
     *pod_spec.CHECKS,
     *names.CHECKS,
-    *dict.fromkeys((*references.CHECKS, *admission.CHECKS)),
+    *references.CHECKS,
+    *admission.CHECKS,
     *queues.CHECKS,
     *placement.CHECKS,
     *gang.CHECKS,

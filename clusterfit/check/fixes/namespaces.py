@@ -20,8 +20,13 @@ _NAMESPACED_KINDS = frozenset(
         *("TrainingRuntime", "ResourceClaim", "ResourceClaimTemplate"),
     }
 )
-# These belong to the namespace itself, and not to a job in it.
-_STAYING_KINDS = frozenset({"LocalQueue", "ResourceQuota", "LimitRange"})
+# These belong to the namespace itself or to the whole cluster, and not to a job.
+_STAYING_KINDS = frozenset(
+    {
+        *("LocalQueue", "ResourceQuota", "LimitRange", "Namespace", "Queue", "ClusterQueue"),
+        *("PersistentVolume", "StorageClass", "PriorityClass", "ClusterTrainingRuntime"),
+    }
+)
 _REFERENCES = {
     "configMap": "ConfigMap",
     "configMapRef": "ConfigMap",

@@ -47,6 +47,7 @@ FIXERS: dict[str, Callable[[Task], None]] = {
     "shm-too-small": resources.shared_memory,
     "gang-too-large": resizing.shrink,
     "queue-too-small": resizing.shrink,
+    "quota-exceeded": resizing.shrink,
     "tpu-shape": resizing.tpu_shape,
     "world-size": rendezvous.world_size,
     "node-rank": rendezvous.node_rank,
@@ -54,6 +55,7 @@ FIXERS: dict[str, Callable[[Task], None]] = {
     "host-network": rendezvous.dns_policy,
     "socket-interface": variables.socket_interface,
     "xla-flag-unknown": variables.xla_flags,
+    "variable-unexpanded": variables.unexpanded,
     "variable-obsolete": variables.remove_variable,
     "efa-disabled": variables.remove_variable,
 }

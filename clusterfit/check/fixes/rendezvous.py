@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from blueprints.catalog.quantities import NEURON, NEURON_CORE
 from blueprints.resolved.cluster import VOLCANO_JOB
 from clusterfit.check.fixes.editor import NotFixedError
 from clusterfit.check.fixes.launch_text import LaunchText
 from clusterfit.check.fixes.task import Task
-from clusterfit.check.fixes.world import World, launch_of, refuse_unfit, world_of
+from clusterfit.check.fixes.world import World, devices_of, launch_of, refuse_unfit, world_of
 from clusterfit.kubernetes.workload import PodSet
 from clusterfit.launch import hosts
 from clusterfit.launch.launchers import Launcher, Setting, torchrun
@@ -18,6 +17,7 @@ from clusterfit.launch.processes import JobLaunch, Process
 
 _INDEX_VARIABLES = ("JOB_COMPLETION_INDEX", "VC_TASK_INDEX", "LWS_WORKER_INDEX", "RANK")
 _TORCHRUN = "|".join(map(re.escape, torchrun.PROGRAMS))
+_BACKEND = ("--rdzv_backend", "--rdzv-backend")
 _CLUSTER_DNS = "ClusterFirstWithHostNet"
 
 
@@ -36,7 +36,7 @@ def world_size(task: Task) -> None:
                 if not launcher.starts_other_nodes:
                     refuse_unfit(launch, world)
                 _set(text, launcher, launcher.size, str(size))
-        devices = _devices(task, process)
+        devices = devices_of(task, process)
         is_stated = per_node and per_node.integer and not launcher.per_node_is_total
         if per_node and is_stated and devices and _is_at_fault(task, launcher, per_node):
             refuse_unfit(launch, world._replace(per_node=devices))
@@ -57,21 +57,8 @@ def _size(
         refuse_unfit(launch, World(launch.accelerated_pods, each))
         return launch.accelerated_pods * each
     # A program may start one process in each pod, or one for each device.
-    return (
-        pods
-        if launcher.counts == "ranks"
-        and (launcher.size.integer or 0) % max(process.devices or 1, 2)
-        else None
-    )
-
-
-def _devices(task: Task, process: Process) -> int | None:
-    """The processes that the container's devices can take."""
-    if process.accelerator != NEURON:
-        return process.devices
-    pools = task.context.pools_for(process.pods)
-    cores = {pool.allocatable.get(NEURON_CORE, 0) // pool.chips for pool in pools if pool.chips}
-    return (process.devices or 0) * cores.pop() if len(cores) == 1 else None
+    may_count_devices = (launcher.size.integer or 0) % max(process.devices or 1, 2) == 0
+    return pods if launcher.counts == "ranks" and not may_count_devices else None
 
 
 def coordinator_address(task: Task) -> None:
@@ -79,6 +66,8 @@ def coordinator_address(task: Task) -> None:
     for process, launcher in _launchers(launch_of(task)):
         if not _is_at_fault(task, launcher, launcher.address):
             continue
+        if _uses_etcd(launcher):
+            raise NotFixedError("the rendezvous needs an etcd server, or else the c10d backend")
         first, text = _first_host(task, process.pods), LaunchText(task, process.container)
         if first is None:
             continue
@@ -94,6 +83,12 @@ def coordinator_address(task: Task) -> None:
         pattern = re.compile(rf"(?<![\w.-]){re.escape(host.raw)}(?![\w.-])")
         for name in _names(launcher, launcher.address):
             text.change(name, partial(pattern.sub, new))
+
+
+def _uses_etcd(launcher: Launcher) -> bool:
+    command = launcher.command
+    backend = command.option(*_BACKEND) or command.env.get("PET_RDZV_BACKEND")
+    return backend is not None and backend.raw.startswith("etcd")
 
 
 def _first_host(task: Task, pods: PodSet) -> str | None:
@@ -115,16 +110,14 @@ def _is_volcano_job(task: Task) -> bool:
 def _add_address(text: LaunchText, launcher: Launcher, host: str) -> None:
     if launcher.name != torchrun.NAME or "standalone" in launcher.address.name:
         return
+    endpoint = f"--rdzv_endpoint={host}:{DEFAULT_PORT}"
+    names_backend = launcher.command.option(*_BACKEND)
     if not launcher.needs_rank:
-        text.add_options(_TORCHRUN, [f"--rdzv_endpoint={host}:{DEFAULT_PORT}"])
-    elif launcher.rank.word is not None or launcher.command.option(
-        "--rdzv_backend", "--rdzv-backend"
-    ):
+        text.add_options(_TORCHRUN, [endpoint])
+    elif launcher.rank.word or names_backend:
         text.add_options(_TORCHRUN, [f"--master_addr={host}"])
     else:
-        text.add_options(
-            _TORCHRUN, ["--rdzv_backend=c10d", f"--rdzv_endpoint={host}:{DEFAULT_PORT}"]
-        )
+        text.add_options(_TORCHRUN, ["--rdzv_backend=c10d", endpoint])
 
 
 def node_rank(task: Task) -> None:

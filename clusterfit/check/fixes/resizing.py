@@ -21,7 +21,7 @@ from clusterfit.inputs.documents import Map
 from clusterfit.kubernetes.readers.values import count, mapping
 from clusterfit.kubernetes.workload import PodSet, Workload
 
-_SIZE_RULES = ("gang-too-large", "queue-too-small")
+_SIZE_RULES = ("gang-too-large", "queue-too-small", "quota-exceeded")
 _MIN_MEMBER = "scheduling.volcano.sh/group-min-member"
 _BOUND_FIELDS = ("minAvailable", "minReplicas", "maxReplicas")
 _MAX_SIZES_TRIED = 1024
@@ -94,11 +94,12 @@ def _set_count(task: Task, pods: PodSet, new: int) -> None:
         raise NotFixedError(f"a {kind} cannot run {new} pods that work together")
     elif pods.indexed is not None:
         spec = _holder(task, pods)
-        completions = count(spec, "completions", old).value == old
-        task.editor.update(
-            spec, {"parallelism": new} | ({"completions": new} if completions else {})
-        )
-    elif task.workload.launcher == "ray" and kind.startswith("Ray"):
+        task.editor.update(spec, {"parallelism": new})
+        # Pods that do not work together take turns, and none of their work may be dropped.
+        together = task.workload.cooperative or new > old
+        if together and count(spec, "completions", old).value == old:
+            task.editor.update(spec, {"completions": new})
+    elif kind.startswith("Ray"):
         task.editor.update(_holder(task, pods), {"numOfHosts": new})
     else:
         task.editor.update(_holder(task, pods), {"replicas": new})
@@ -141,22 +142,19 @@ def _lower_minimums(task: Task, pods: PodSet, new: int, removed: int) -> None:
     for parent, keys, most in bounds:
         for key in keys:
             if (count(parent, key).value or 0) > most:
-                task.editor.update(
-                    parent, {key: str(most) if isinstance(parent[key], str) else most}
-                )
+                _set_number(task, parent, key, most)
+
+
+def _set_number(task: Task, parent: Map, key: str, number: int) -> None:
+    task.editor.update(parent, {key: str(number) if isinstance(parent[key], str) else number})
 
 
 def resize_devices(task: Task, pods: PodSet, name: str, devices: int) -> None:
     """Ask for the devices that a node has. That is safe unless processes have to go with them."""
     launch = launch_of(task)
     old, asked = world_of(task, launch, pods), pods.pod.request(name) or devices
-    own = (
-        each
-        for process in launch.processes
-        if process.pods is pods
-        for each in process.launch.launchers
-    )
-    stated = any(isinstance(each.process_count, int) for each in own)
+    launchers = [launcher for own, launcher in launch.launchers if own is pods]
+    stated = any(isinstance(each.process_count, int) for each in launchers)
     already_fits = stated and old.per_node <= devices
     new = old if already_fits else old._replace(per_node=max(old.per_node * devices // asked, 1))
     if new != old:
@@ -167,8 +165,7 @@ def resize_devices(task: Task, pods: PodSet, name: str, devices: int) -> None:
     if new != old and (field := task.workload.processes_per_node) and field.number == old.per_node:
         for parent, key in task.fields(field.value, field.line):
             if key.lower() in ("nprocpernode", "numprocpernode", "slotsperworker"):
-                value = str(new.per_node) if isinstance(parent[key], str) else new.per_node
-                task.editor.update(parent, {key: value})
+                _set_number(task, parent, key, new.per_node)
     if len(task.editor.steps) > steps:
         task.editor.mark_unsafe("the job would have fewer processes")
 
@@ -219,15 +216,15 @@ def tpu_shape(task: Task) -> None:
             task.editor.update(pods.pod.source, {"nodeSelector": missing})
         elif task.finding.severity == "error":
             resize_to_slice(task, pods, pool)
-            if (
-                not task.editor.steps
-                and pods.indexed is not None
-                and pool.slice
-                and pool.slice.hosts > 1
-            ):
-                spec = _holder(task, pods)
-                mode = {} if pods.indexed else {"completionMode": "Indexed"}
-                task.editor.update(spec, {**mode, "completions": pool.slice.hosts})
+            if not task.editor.steps:
+                _index_hosts(task, pods, pool)
+
+
+def _index_hosts(task: Task, pods: PodSet, pool: NodeGroup) -> None:
+    """The hosts of a slice take their worker ids from an Indexed Job."""
+    if pods.indexed is not None and pool.slice and pool.slice.hosts > 1:
+        mode = {} if pods.indexed else {"completionMode": "Indexed"}
+        task.editor.update(_holder(task, pods), {**mode, "completions": pool.slice.hosts})
 
 
 def _slice_for(task: Task, pods: PodSet, pools: list[NodeGroup]) -> NodeGroup:

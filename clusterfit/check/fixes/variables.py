@@ -97,3 +97,18 @@ def socket_interface(task: Task) -> None:
             is_left_out = len(task.editor.steps) == steps and name not in container.env
             if is_left_out and name.startswith("CCOM") and accelerator_of(container):
                 task.editor.update(container.source, {"env": [{"name": name, "value": "eth0"}]})
+
+
+def unexpanded(task: Task) -> None:
+    """With no shell, only Kubernetes fills a variable, and it knows only `$(NAME)`."""
+    named = re.search(r"\$\((\w+)\)", task.finding.fix)
+    if named is None:
+        return
+    pattern = re.compile(rf"\$(?:\{{{named[1]}\}}|{named[1]}\b)")
+    for pods in task.pod_sets():
+        for container in pods.pod.main_containers:
+            for node in LaunchText(task, container).words:
+                if node.line == task.finding.line:
+                    for found in pattern.finditer(task.editor.file.text, node.start, node.end):
+                        task.editor.splice(*found.span(), named[0], variables=True)
+                        task.editor.steps.append(f"write {found[0]} as {named[0]}")

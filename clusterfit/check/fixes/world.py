@@ -66,14 +66,17 @@ def _per_node(task: Task, process: Process) -> int:
     for launcher in process.launch.launchers:
         if isinstance(launcher.process_count, int) and not launcher.starts_other_nodes:
             return launcher.process_count
-    cores = 1
-    if process.accelerator == NEURON:
-        pools = (pool for pool in task.context.cluster.pools or () if pool.accelerator == NEURON)
-        cores = max(
-            (pool.allocatable.get(NEURON_CORE, 0) // max(pool.chips, 1) for pool in pools),
-            default=1,
-        )
-    return (process.devices or 1) * max(cores, 1)
+    return devices_of(task, process) or 1
+
+
+def devices_of(task: Task, process: Process) -> int | None:
+    """How many processes the container's devices can take. A Neuron chip has several cores."""
+    if process.accelerator != NEURON:
+        return process.devices
+    pools = task.context.pools_for(process.pods) or task.context.cluster.pools or ()
+    chips = (pool for pool in pools if pool.accelerator == NEURON and pool.chips)
+    cores = {pool.allocatable.get(NEURON_CORE, 0) // pool.chips for pool in chips}
+    return (process.devices or 0) * cores.pop() if len(cores) == 1 else None
 
 
 def parallelism_fault(launch: JobLaunch, world: World) -> str | None:
@@ -125,13 +128,8 @@ def tell_launchers(task: Task, launch: JobLaunch, old: World, new: World) -> Non
     for process in launch.processes:
         text = LaunchText(task, process.container)
         launchers = process.launch.launchers
-        of_processes = [
-            each.size.name for each in launchers if each.counts in ("processes", "slots")
-        ]
-        names = dict.fromkeys([*_SIZE_NAMES, *(each.size.name for each in launchers)])
-        for name in names:
-            own = sizes | {old.processes: new.processes} if name in of_processes else sizes
-            text.change(name, partial(_resized, own))
+        for name in dict.fromkeys([*_SIZE_NAMES, *(each.size.name for each in launchers)]):
+            text.change(name, partial(_resized, sizes))
         for each in launchers:
             if each.per_node and each.per_node_is_total:
                 text.change(each.per_node.name, partial(_resized, {old.processes: new.processes}))

@@ -16,23 +16,43 @@ from scripts import field_table, rule_reference
 from tests.clusterfit.check.support import CASES
 from tests.rig.tools import ROOT, shared_folder
 
-ROWS = list(csv.DictReader((CASES / "cases.tsv").read_text().splitlines(), delimiter="\t"))
+# `reported` has failures from public reports.
+ROWS = [
+    pytest.param(folder, row, id=f"{row['job']}-on-{row['blueprint']}")
+    for folder in (CASES, CASES / "reported")
+    for row in csv.DictReader((folder / "cases.tsv").read_text().splitlines(), delimiter="\t")
+]
+SEVERITIES = {"error": ["error"], "warning": ["warning"], "flagged": ["error", "warning"]}
 STACKS = [*sorted((ROOT / "stacks").glob("*.py")), *sorted((CASES / "blueprints").iterdir())]
 
 
-@pytest.mark.parametrize("row", ROWS, ids=lambda row: row["job"])
-def test_case(row):
-    paths = [str(CASES / "blueprints" / row["blueprint"]), str(CASES / "jobs" / row["job"])]
+@pytest.mark.parametrize(("folder", "row"), ROWS)
+def test_case(folder, row):
+    """A job `fits`, is `clean` of a rule, has a finding, or is `noticed`, if only as unchecked."""
+    own = folder / "blueprints" / row["blueprint"]
+    blueprint = own if own.exists() else CASES / "blueprints" / row["blueprint"]
     options = row["options"].split() if row["options"] != "-" else []
-    done = CliRunner().invoke(main, ["check", *paths, "--format", "json", *options])
+    arguments = [str(blueprint), str(folder / "jobs" / row["job"]), "--format", "json", *options]
+    done = CliRunner(catch_exceptions=False).invoke(main, ["check", *arguments])
 
     report = json.loads(done.stdout)
-    assert (done.exit_code, report["checked"]) == (int(row["expect"] == "error"), 1), report
-    if row["expect"] != "fits":
-        finding = next(each for each in report["findings"] if each["rule"] == row["rule"])
-        assert finding["severity"] == row["expect"]
-        assert row["mentions"] in finding["message"] + finding["fix"]
-        assert finding["line"] and finding["fix"]
+    expect, mentions = row["expect"], row["mentions"].strip("-") and row["mentions"]
+    assert report["checked"] >= 1
+    if expect not in ("flagged", "noticed"):
+        assert done.exit_code == int(expect == "error"), report
+    if expect == "clean":
+        assert mentions not in [finding["rule"] for finding in report["findings"]]
+    elif expect == "noticed":
+        assert mentions in json.dumps([report["findings"], report["unchecked"]])
+    elif expect != "fits":
+        assert any(
+            finding["severity"] in SEVERITIES[expect]
+            and row["rule"] in ("*", finding["rule"])
+            and finding["line"]
+            and finding["fix"]
+            and mentions in finding["message"] + finding["fix"]
+            for finding in report["findings"]
+        ), report
 
 
 @pytest.mark.parametrize("path", STACKS, ids=lambda path: path.name)

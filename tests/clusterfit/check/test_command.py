@@ -10,9 +10,10 @@ import yaml
 from click.testing import CliRunner
 
 from blueprints import Ec2Pool
+from clusterfit.check import check_objects
 from clusterfit.cli import main
 from tests.clusterfit.check import kinds
-from tests.clusterfit.check.support import CASES, as_text, case, check, verdicts
+from tests.clusterfit.check.support import CASES, as_text, case, check, cluster, verdicts
 from tests.rig.tools import ROOT, run, tool_python
 
 TRAINIUM = str(CASES / "blueprints/trainium.yaml")
@@ -35,13 +36,15 @@ def clusterfit(tmp_path, monkeypatch):
     return invoke
 
 
-def test_the_first_example_of_the_manual(clusterfit):
-    example = re.search(
-        r"```console\n.*\n([^`]*)```", (ROOT / "docs/guides/checking.md").read_text()
-    )[1]
+@pytest.mark.parametrize(
+    ("page", "options", "status"), [("checking", [], 1), ("fixing", ["--fix"], 0)]
+)
+def test_the_first_example_of_the_manual(clusterfit, page, options, status):
+    text = (ROOT / f"docs/guides/{page}.md").read_text()
+    example = re.search(r"```console\n.*\n([^`]*)```", text)[1]
     files = {"bert.yaml": BAD, "stacks/trainium.py": (ROOT / "stacks/trainium.py").read_text()}
-    done = clusterfit("bert.yaml", files=files, stack="trainium")
-    assert (done.exit_code, done.stdout + done.stderr) == (1, example)
+    done = clusterfit("bert.yaml", *options, files=files, stack="trainium")
+    assert (done.exit_code, done.stdout + done.stderr) == (status, example)
 
 
 def test_json_has_exactly_the_promised_fields(clusterfit):
@@ -117,6 +120,22 @@ def test_the_wrong_sort_of_file_for_the_stack_is_unchecked(clusterfit):
     script, site = str(CASES / "jobs/slurm-fits.sbatch"), str(CASES / "blueprints/slurm.yaml")
     assert "unchecked: this is a shell script" in clusterfit(script).stdout
     assert "unchecked: rocm is a Slurm site" in clusterfit("-", stdin=GOOD, stack=site).stdout
+
+
+def test_a_script_from_the_image_is_read_when_it_is_given(clusterfit):
+    job = case("p5-fits")
+    worker = job["spec"]["pytorchReplicaSpecs"]["Worker"]
+    worker["template"]["spec"]["containers"][0]["command"] = ["bash", "/app/run.sh"]
+    files = {"job.yaml": as_text(job), "run.sh": "set -e\ntorchrun --nproc_per_node=16 a.py\n"}
+    stack = str(CASES / "blueprints/p5.yaml")
+    assert "--script" in clusterfit("job.yaml", files=files, stack=stack).stdout
+    done = clusterfit("job.yaml", "--script", "run.sh", stack=stack)
+    assert re.match(r"run.sh:2: error: .*\[world-size\]", done.stdout)
+
+
+def test_objects_in_memory():
+    report = check_objects([case("queue-missing")], cluster("trainium"), name="mine")
+    assert [(each.file, each.rule) for each in report.errors] == [("mine", "queue-missing")]
 
 
 def test_sbatch_takes_no_windows_line_ends(clusterfit):

@@ -1,103 +1,69 @@
-"""Other people's manifests, each on suitable hardware. Every error listed here has been read."""
+"""Other people's manifests, each on suitable hardware.
 
-from collections import Counter
+The errors listed here are model-labelled: each was read against its file.
+"""
 
 import pytest
 
-from blueprints import (
-    Ec2Pool,
-    Existing,
-    GcsVolume,
-    P5Blueprint,
-    TpuBlueprint,
-    TpuPool,
-    TrainiumBlueprint,
-)
 from clusterfit.check import check_paths
-from tests.clusterfit.check.kinds import OTHER_KINDS
-from tests.rig.tools import shared_folder
+from tests.clusterfit.check.corpus import HARDWARE, path_of, suitable
+from tests.clusterfit.check.fixes.support import fix_bytes
 
-P5, TRN1, TRN2 = "p5.48xlarge", "trn1.32xlarge", "trn2.48xlarge"
-V4, V6E, X7 = "ct4p-hightpu-4t", "ct6e-standard-4t", "tpu7x-standard-4t"
 CLAIM, SELECTOR, QUEUE = "claim-missing", "selector-unmatched", "queue-missing"
 ACCOUNT, SCHEDULER, FIELD = "service-account-missing", "scheduler-missing", "field-invalid"
-LARGE = "resource-too-large"
-# Ray's head asks for more than a system node has, and does not tolerate the TPU nodes' taint.
-HEAD = ["taint-not-tolerated", LARGE]
+LARGE, TAINT = "resource-too-large", "taint-not-tolerated"
 
-CORPUS = {
-    "aws/deployment-trn2-vllm": (TRN2, [SCHEDULER, SELECTOR, CLAIM]),
-    "aws/deployment-vllm-decode": (P5, []),
-    "aws/job-neuron-flux-compile": (TRN1, [SCHEDULER, SELECTOR, CLAIM]),
-    "aws/job-nvrx-async-ckpt": (P5, [SELECTOR]),
-    "aws/jobset-jax-gpu": (P5, [ACCOUNT, FIELD]),
-    "aws/lws-trn1-llama3-405b": (TRN1, [SELECTOR] * 2),
-    "aws/mpijob-deepep": (P5, []),
-    "aws/mpijob-nccl-tests": (P5, []),
-    "aws/mpijob-trn1-llama2": (TRN1, [CLAIM]),
-    "aws/pod-grpo-single-node": (P5, [CLAIM]),
-    "aws/pod-neuron-tokenize": (TRN1, []),
-    "aws/pytorchjob-fsdp-llama3-8b": (P5, []),
-    "aws/pytorchjob-fsdp-template": (P5, [CLAIM]),
-    "aws/pytorchjob-megatron-gpt3": (P5, [CLAIM]),
-    "aws/pytorchjob-mnist-nccl": (P5, []),
-    "aws/pytorchjob-neuron-llama3": (TRN1, []),
-    "aws/pytorchjob-vjepa2": (P5, [FIELD, "node-rank", "coordinator-address", LARGE, CLAIM]),
-    "aws/raycluster-trn1-llama2": (TRN1, [SELECTOR, CLAIM] * 2),
-    "aws/raycluster-verl": (P5, [SELECTOR, CLAIM] * 2),
-    "aws/rayjob-nemo-rl": (P5, [SELECTOR, SELECTOR, CLAIM]),
-    "aws/trainjob-pointworld": (P5, []),
-    "aws/trainjob-volcano": (P5, []),
-    "aws/volcano-basic": (P5, []),
-    "aws/volcano-mpi": (P5, []),
-    "aws/volcano-trn1-mlp": (TRN1, [SELECTOR]),
-    "tpu/deployment-7x-vllm": (f"{X7} 2x2x1", []),
-    "tpu/deployment-v5e-optimum-2x4": ("ct5lp-hightpu-8t 2x4", []),
-    "tpu/deployment-v5e-saxml-1x1": ("ct5lp-hightpu-1t 1x1", []),
-    "tpu/job-7x-all-gather-2x2x2": (f"{X7} 2x2x2", []),
-    "tpu/job-7x-collectives-2x2x4": (f"{X7} 2x2x4", [QUEUE]),
-    "tpu/job-v5e-jetstream": ("ct5lp-hightpu-8t 2x4", []),
-    "tpu/job-v6e-gemma3-1x1": ("ct6e-standard-1t 1x1", [ACCOUNT]),
-    "tpu/jobset-7x-dynamic-slicing": (f"{X7} 4x4x4", []),
-    "tpu/jobset-7x-llama3-70b": (f"{X7} 4x4x4", []),
-    "tpu/jobset-v6e-gemma3-2x4": (f"{V6E} 2x4", [ACCOUNT, SELECTOR]),
-    "tpu/jobset-v6e-kueue": (f"{V6E} 4x4", [QUEUE]),
-    "tpu/jobset-v6e-multislice": (f"{V6E} 4x4", [QUEUE]),
-    "tpu/jobset-v6e-queued": (f"{V6E} 4x4", [QUEUE, SELECTOR]),
-    "tpu/lws-v6e-pathways": (f"{V6E} 4x4", []),
-    "tpu/pod-7x-hbm": (f"{X7} 2x2x1", []),
-    "tpu/pod-7x-placeholders": (f"{X7} 2x2x1", []),
-    "tpu/raycluster-v4-multihost": (f"{V4} 2x2x2", [*HEAD, LARGE]),
-    "tpu/raycluster-v6e-maxtext": (f"{V6E} 4x4", HEAD),
-    "tpu/rayjob-v6e-multihost": (f"{V6E} 4x4", [*HEAD, LARGE]),
-    "tpu/rayjob-v6e-single-host": (f"{V6E} 2x2", [*HEAD, LARGE]),
+# The line and the rule of each error. All other files have none.
+ERRORS = {
+    "aws/deployment-trn2-vllm": [(28, SCHEDULER), (30, SELECTOR), (100, CLAIM)],
+    "aws/job-neuron-flux-compile": [(10, SELECTOR), (12, SCHEDULER), (64, CLAIM)],
+    "aws/job-nvrx-async-ckpt": [(150, SELECTOR)],
+    "aws/jobset-jax-gpu": [(15, ACCOUNT), (22, FIELD)],
+    "aws/lws-trn1-llama3-405b": [(135, SELECTOR), (254, SELECTOR)],
+    "aws/mpijob-trn1-llama2": [(78, CLAIM)],
+    "aws/pod-grpo-single-node": [(57, CLAIM)],
+    "aws/pytorchjob-fsdp-template": [(36, CLAIM)],
+    "aws/pytorchjob-megatron-gpt3": [(91, CLAIM)],
+    "aws/pytorchjob-vjepa2": [
+        (40, FIELD),
+        (45, "node-rank"),
+        (45, "coordinator-address"),
+        (72, LARGE),
+        (82, CLAIM),
+    ],
+    "aws/raycluster-trn1-llama2": [(70, SELECTOR), (77, CLAIM), (128, SELECTOR), (144, CLAIM)],
+    "aws/raycluster-verl": [(23, SELECTOR), (92, CLAIM), (112, SELECTOR), (167, CLAIM)],
+    "aws/rayjob-nemo-rl": [(57, SELECTOR), (168, CLAIM), (195, SELECTOR)],
+    "aws/volcano-trn1-mlp": [(86, SELECTOR)],
+    "tpu/job-7x-collectives-2x2x4": [(15, QUEUE)],
+    "tpu/job-v6e-gemma3-1x1": [(25, ACCOUNT)],
+    "tpu/jobset-v6e-gemma3-2x4": [(33, ACCOUNT), (37, SELECTOR)],
+    "tpu/jobset-v6e-kueue": [(20, QUEUE)],
+    "tpu/jobset-v6e-multislice": [(7, QUEUE)],
+    "tpu/jobset-v6e-queued": [(20, QUEUE), (52, SELECTOR)],
+    # Ray's head asks for more than a system node has, and does not tolerate the TPU nodes' taint.
+    "tpu/raycluster-v4-multihost": [(13, TAINT), (24, LARGE), (26, LARGE)],
+    "tpu/raycluster-v6e-maxtext": [(30, TAINT), (47, LARGE)],
+    "tpu/rayjob-v6e-multihost": [(17, TAINT), (35, LARGE), (36, LARGE)],
+    "tpu/rayjob-v6e-single-host": [(32, TAINT), (48, LARGE), (49, LARGE)],
 }
+# One has no image. The other would have to leave the namespace in which its Secret may be.
+NOT_FIXED = {"aws/jobset-jax-gpu", "aws/job-neuron-flux-compile"}
 
 
-def suitable(hardware):
-    common = {"name": "theirs", "existing": Existing(kinds=OTHER_KINDS), "jobs": []}
-    machine, _, topology = hardware.partition(" ")
-    if topology:
-        return TpuBlueprint(
-            project="example-project",
-            zone="us-east5-b",
-            scheduler="kueue",
-            pools=[TpuPool(name="main", machine_type=machine, topology=topology, slices=2)],
-            volumes=[GcsVolume(name="data", bucket="example-data")],
-            **common,
-        )
-    return (P5Blueprint if machine == P5 else TrainiumBlueprint)(
-        region="us-west-2",
-        kubernetes_version="1.35",
-        pools=[Ec2Pool(name="main", instance_type=machine, zone="usw2-az1", nodes=8)],
-        operators=["jobset", "pytorchjob"],
-        **common,
-    )
-
-
-@pytest.mark.parametrize("name", CORPUS)
+@pytest.mark.parametrize("name", HARDWARE)
 def test_only_the_errors_that_are_true(name):
-    hardware, expected = CORPUS[name]
-    report = check_paths([shared_folder("corpus") / f"{name}.yaml"], suitable(hardware).resolve())
+    report = check_paths([path_of(name)], suitable(HARDWARE[name]).resolve())
     assert report.checked >= 1
-    assert Counter(each.rule for each in report.errors) == Counter(expected), report.as_text()
+    found = sorted((error.line, error.rule) for error in report.errors)
+    assert found == sorted(ERRORS.get(name, [])), report.as_text()
+
+
+def test_one_run_of_safe_fixes_cleans_most_files():
+    left = set()
+    for name, hardware in HARDWARE.items():
+        outcome, _ = fix_bytes(path_of(name).read_bytes(), suitable(hardware).resolve())
+        if outcome.report.errors:
+            left.add(name)
+    assert left == NOT_FIXED
+    assert len(left) <= 0.15 * len(ERRORS)

@@ -392,3 +392,26 @@ def test_a_ray_job_under_kueue():
     assert new["metadata"]["labels"] == {KUEUE: "training"}
     assert find(new, "shutdownAfterJobFinishes") == [True]
     assert find(new, "rayStartParams") == [{}, {}]
+
+
+def test_pods_that_take_turns_keep_all_their_work():
+    (job,) = kinds.job(6, kinds.template({GPU: 8}))
+    del job["spec"]["template"]["spec"]["subdomain"]
+    new = fixed(job, kinds.everything(), unsafe=True)
+    assert sizes(new) == {"parallelism": [4], "completions": [6]}
+
+
+def test_an_etcd_rendezvous_is_not_pointed_at_a_pod():
+    job = launching(RUN.format(4, "localhost:2379").replace("c10d", "etcd"))
+    assert "needs an etcd server" in refusal(job, kinds.everything(), unsafe=True)
+
+
+def test_a_variable_that_no_shell_fills():
+    job = launching(STATIC.format("${JOB_COMPLETION_INDEX}").split())
+    assert command_of(fixed(job, kinds.everything())) == STATIC.format("$(JOB_COMPLETION_INDEX)")
+
+
+def test_a_resize_to_the_namespaces_quota():
+    quota = kinds.an_object("v1", "ResourceQuota", {"hard": {f"requests.{GPU}": 16}})
+    job = [quota, *kinds.jobset(4, kinds.template())]
+    assert sizes(fixed(job, kinds.everything(), unsafe=True))["parallelism"] == [2]
