@@ -178,18 +178,13 @@ class Run:
         for source, _, job, results in self.jobs:
             context.defined.file = source.name
             if isinstance(job, Workload):
-                results += job.notes
-            # A PodGroup does not count as a workload if its pods do.
-            is_group = isinstance(job, Workload) and job.gathers_pods and context.members(job)
-            self.checked += not is_group
-        for check in self._checks:
-            for source, _, job, results in self.jobs:
-                context.defined.file = source.name
-                if isinstance(job, Workload) and check.workload:
-                    results += check.workload(job, context)
-                elif isinstance(job, VertexJob) and check.vertex:
-                    results += check.vertex(job, context)
-        for source, _, _, results in self.jobs:
+                results += self.check_workload(job)
+                # A PodGroup does not count as a workload if its pods do.
+                self.checked += not (job.gathers_pods and context.members(job))
+            else:
+                for check in self._checks:
+                    results += check.vertex(job, context) if check.vertex else ()
+                self.checked += 1
             self._add(source, results)
 
     def _check_launch_files(self) -> None:
