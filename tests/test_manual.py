@@ -11,12 +11,15 @@ import yaml
 import blueprints
 from clusterfit.cli import main
 from clusterfit.sources.stacks import load_stack
+from tests.promises.surface import python_names
 from tests.rig.cli import clusterfit
 from tests.rig.tools import ROOT, require
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # These need a cloud, a cluster or another program's output, and have tests of their own.
-ONLY_PARSED = re.compile(r"clusterfit (preflight|snapshot)|cluster\.json|/tmp/| -$")
+ONLY_PARSED = re.compile(
+    r"clusterfit (preflight|snapshot|status|logs|cancel)|cluster\.json|/tmp/| -$"
+)
 STACK_OF = {"p5": "p5", "tpu": "tpu", "slurm": "rocm", "queues": "p5", "company": "p5"}
 
 
@@ -73,6 +76,11 @@ def test_command(command, project):
     assert main.get_command(None, name).make_context(name, list(arguments)).args == []
     if not ONLY_PARSED.search(command):
         require("node")
+        if name == "submit":
+            # It runs as far as the cluster, with the reader's own code folder.
+            (project / "code").mkdir()
+            (project / "code/train.py").write_text("print(1)")
+            arguments = ["--dry-run", *(word for word in arguments if word != "--follow")]
         if name == "check":
             _provide(arguments[0], arguments[1], project)
         result = clusterfit(name, *arguments)
@@ -87,6 +95,33 @@ def _provide(stack, path, project):
     if not (project / path).exists():
         (project / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(first, project / path)
+
+
+def test_the_tutorial_up_to_the_deploy(tmp_path, monkeypatch):
+    require("node")
+    page = (ROOT / "docs/tutorial.md").read_text()
+    offline = page[page.index("## 2.") : page.index("## 4.")]
+    job = tmp_path / "my-cluster/jobs/trainium/hello.yaml"
+    monkeypatch.chdir(tmp_path)
+    for line in re.findall(r"(?m)^(?:clusterfit|cd) .*", offline):
+        program, *arguments = shlex.split(line)
+        if program == "cd":
+            monkeypatch.chdir(arguments[0])
+            continue
+        if "--fix" in arguments:
+            job.write_text(job.read_text().replace("queue: training", "queue: test"))
+            assert "[queue-missing]" in clusterfit(*arguments[:-1]).output
+        result = clusterfit(*arguments)
+        assert result.exit_code == 0, result.output
+    assert "queue: training" in job.read_text()
+    assert (tmp_path / "my-cluster/cdktf.out/jobs/trainium/smoke.yaml").exists()
+
+
+def test_the_python_reference_has_every_public_name():
+    page = (ROOT / "docs/reference/python.md").read_text()
+    names = [name for name in python_names() if not name.startswith("blueprints.")]
+    words = {re.findall(r"\w+", name)[-1] for name in names}
+    assert sorted(word for word in words if word not in page) == []
 
 
 def test_the_readmes_message_is_real(project):
@@ -105,4 +140,6 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if page.name not in PAGES[0].read_text()] == []
+    assert [
+        page for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in PAGES[0].read_text()
+    ] == []
