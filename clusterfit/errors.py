@@ -1,5 +1,6 @@
 """Input that cannot be used. The command line prints these and exits with status 2."""
 
+import re
 from collections.abc import Sequence
 
 
@@ -14,7 +15,9 @@ class InputError(Exception):
 
     def __str__(self) -> str:
         place = "".join(f"{part}:" for part in (self.file, self.line) if part)
-        return f"{place} error: {self.cause}\n  fix: {self.fix}".lstrip()
+        text = f"{place} error: {self.cause}\n  fix: {self.fix}".lstrip()
+        # Names from a file could otherwise carry a terminal's escapes.
+        return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
 
 
 class InputErrors(InputError):

@@ -1,14 +1,29 @@
 """Pools, queues and jobs at a glance, as tables that the terminal and the runbook both show."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from blueprints.catalog.hardware import ACCELERATOR_RESOURCES
 from blueprints.catalog.prices import Price
 from blueprints.catalog.quantities import CPU, GIB, MEMORY, quantity
 from blueprints.catalog.slurm_time import time_limit
-from blueprints.resolved.cluster import REGION_LABEL, Cluster, ClusterQueue, Pool
+from blueprints.gke.fabric import unused_network
+from blueprints.resolved.cluster import REGION_LABEL, Cluster, ClusterQueue
+from blueprints.resolved.node_group import NodeGroup
+from blueprints.resolved.origin import BLUEPRINT
 from blueprints.resolved.prices import hourly_price
-from blueprints.resolved.site import Site
+from blueprints.resolved.site import Site, SitePartition
+
+_QUEUE_COLUMNS = (
+    "Queue",
+    "Scheduler",
+    "Namespace",
+    "Pools",
+    "Weight",
+    "Guaranteed",
+    "Max accelerators",
+)
 
 
 class Table(NamedTuple):
@@ -22,26 +37,33 @@ def tables(facts: Cluster | Site) -> list[Table]:
     return [table for table in found if table.rows]
 
 
-def nodes_now(cluster: Cluster, pool: Pool) -> int:
-    return pool.size.least
-
-
-def size(cluster: Cluster, pool: Pool) -> str:
-    grows = f" to {pool.most_nodes}" if pool.most_nodes > pool.nodes else ""
-    declared = f"{pool.nodes}{grows}"
+def size(cluster: Cluster, pool: NodeGroup) -> str:
+    if pool.max_nodes is None:
+        return f"{pool.nodes} (may grow)"
+    declared = f"{pool.nodes} to {pool.most_nodes}" if pool.autoscaled else str(pool.nodes)
     return f"0 (paused; {declared})" if pool.paused else declared
 
 
-def price(pool: Pool) -> Price | None:
+def price(pool: NodeGroup) -> Price | None:
     return hourly_price(pool, pool.labels.get(REGION_LABEL, ""))
 
 
 def bills(cluster: Cluster) -> list[str]:
-    """What each accelerator pool costs at its full size, where a list price is known."""
+    """What each pool for jobs costs at its full size, where a list price is known."""
     return [
         f"{pool.name}, with {pool.most_nodes} x {pool.machine_type}: "
         + (known.for_nodes(pool.most_nodes) if (known := price(pool)) else "no list price is known")
-        for pool in cluster.accelerator_pools
+        for pool in cluster.job_pools
+        if pool.most_nodes or pool.max_nodes is not None
+    ]
+
+
+def networks(cluster: Cluster) -> list[str]:
+    """The pools whose machines could have a faster network than they get."""
+    return [
+        f"{pool.name} uses the ordinary network between nodes: {unused} is not set up"
+        for pool in (cluster.job_pools if cluster.origin == BLUEPRINT else ())
+        if (unused := unused_network(pool))
     ]
 
 
@@ -50,6 +72,15 @@ def cap(queue: ClusterQueue, cluster: Cluster) -> int | None:
     limits = queue.limits or {}
     caps = [limits.get(pool.accelerator or "") for pool in cluster.accelerator_pools]
     return max((chips for chips in caps if chips is not None), default=None)
+
+
+def guarantees(queue: ClusterQueue, cluster: Cluster) -> dict[str, int]:
+    """The chips that a queue is guaranteed, by the resource that counts them."""
+    resources = {pool.declared: pool.accelerator or "" for pool in cluster.accelerator_pools}
+    chips: Counter[str] = Counter()
+    for pool, count in queue.guarantees.items():
+        chips[resources[pool]] += count
+    return dict(chips)
 
 
 def _cluster_tables(cluster: Cluster) -> list[Table]:
@@ -61,24 +92,42 @@ def _cluster_tables(cluster: Cluster) -> list[Table]:
     ]
     jobs = [(p.job.name, p.kind, p.pool.declared, p.queue.name, str(p.nodes)) for p in cluster.jobs]
     return [
-        Table("Pools", ("Pool", "Machine", "Nodes", "Chips", "EFA", "CPU", "Memory"), pools),
-        Table("Queues", ("Queue", "Scheduler", "Namespace", "Weight", "Most chips"), queues),
+        Table("Pools", ("Pool", "Machine", "Nodes", "Chips", "Network", "CPU", "Memory"), pools),
+        Table("Queues", _QUEUE_COLUMNS, queues),
         Table("Claims", ("Claim", "Namespace", "Kind", "Access"), claims),
         Table("Jobs", ("Job", "Kind", "Pool", "Queue", "Nodes"), jobs),
     ]
 
 
-def _pool_row(cluster: Cluster, pool: Pool) -> tuple[str, ...]:
+def _pool_row(cluster: Cluster, pool: NodeGroup) -> tuple[str, ...]:
     machine = f"{pool.machine_type} {pool.slice.topology}" if pool.slice else pool.machine_type
-    devices = (str(pool.chips or "-"), str(pool.efa or "-"))
+    if not pool.allocatable:
+        return (pool.name, machine, size(cluster, pool), *["unknown"] * 4)
+    network = f"{pool.efa} EFA" if pool.efa else "RDMA" if pool.fabric == "rdma" else "-"
     room = (quantity(CPU, pool.room(CPU)), f"{pool.room(MEMORY) // GIB}Gi")
-    return (pool.name, machine, size(cluster, pool), *devices, *room)
+    if CPU in pool.ceilings and not pool.daemons:
+        room = ("unknown", "unknown")
+    return (pool.name, machine, size(cluster, pool), str(pool.chips or "-"), network, *room)
 
 
 def _queue_row(cluster: Cluster, queue: ClusterQueue) -> tuple[str, ...]:
-    chips = cap(queue, cluster)
-    most = "unknown" if queue.limits is None else "all" if chips is None else str(chips)
-    return (queue.name, queue.scheduler, queue.namespace or "any", str(queue.weight), most)
+    most = "unknown" if queue.limits is None else _by_kind(cluster, queue.limits, "all")
+    where = (queue.namespace or "any", "any" if queue.pools is None else ", ".join(queue.pools))
+    least = _by_kind(cluster, guarantees(queue, cluster), "-")
+    return (queue.name, queue.scheduler, *where, str(queue.weight), least, most)
+
+
+def _by_kind(cluster: Cluster, chips: Mapping[str, int], unset: str) -> str:
+    """A number, or in a cluster with several kinds of accelerator, one for each."""
+    present = {pool.accelerator for pool in cluster.accelerator_pools}
+    counts = {
+        kind: str(chips.get(resource, unset))
+        for kind, resource in ACCELERATOR_RESOURCES.items()
+        if resource in present
+    }
+    if len(set(counts.values())) < 2 and (len(counts) < 2 or unset in counts.values()):
+        return next(iter(counts.values()), unset)
+    return ", ".join(f"{kind}: {count}" for kind, count in counts.items())
 
 
 def _site_tables(site: Site) -> list[Table]:
@@ -86,8 +135,8 @@ def _site_tables(site: Site) -> list[Table]:
         (
             each.name,
             each.pool.machine_type,
-            *map(str, (each.pool.nodes, each.gpus, each.cpus)),
-            f"{each.memory_mib // 1024}Gi",
+            str(each.pool.nodes or "unknown"),
+            *_node_columns(each),
             "unknown" if each.max_minutes is None else time_limit(each.max_minutes),
         )
         for each in site.partitions
@@ -98,3 +147,9 @@ def _site_tables(site: Site) -> list[Table]:
         Table("Partitions", columns, partitions),
         Table("Jobs", ("Job", "Partition", "Nodes"), jobs),
     ]
+
+
+def _node_columns(partition: SitePartition) -> tuple[str, ...]:
+    if not partition.pool.allocatable:
+        return ("unknown",) * 3
+    return str(partition.gpus), str(partition.cpus), f"{partition.memory_mib // 1024}Gi"

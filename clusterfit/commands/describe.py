@@ -5,9 +5,10 @@ import shlex
 
 import click
 
-from blueprints.resolved.cluster import Cluster, Pool
+from blueprints.resolved.cluster import Cluster
+from blueprints.resolved.node_group import NodeGroup
 from blueprints.resolved.site import Site
-from blueprints.validation.faults import choose_from, listed, quoted
+from blueprints.validation.faults import choose_from, listed, printable, quoted
 from clusterfit.commands.arguments import complete_stack
 from clusterfit.description import as_json, print_tables
 from clusterfit.errors import InputError
@@ -28,7 +29,7 @@ from clusterfit.sources.stacks import load_stack
 def describe(stack: str, form: str, pool: str | None) -> None:
     """Show what a cluster offers to jobs.
 
-    STACK is a name in stacks/, a blueprint's path, or a snapshot.
+    STACK is a name in stacks/, or the path of a blueprint, a snapshot or another tool's file.
 
     \b
     Example:
@@ -44,10 +45,10 @@ def describe(stack: str, form: str, pool: str | None) -> None:
         click.echo(json.dumps(as_json(facts), indent=2))
     else:
         for name, value in _one_pool(facts, pool).template_values().items():
-            click.echo(f"{name}={shlex.quote(value)}")
+            click.echo(f"{name}={shlex.quote(printable(value))}")
 
 
-def _one_pool(facts: Cluster | Site, wanted: str | None) -> Pool:
+def _one_pool(facts: Cluster | Site, wanted: str | None) -> NodeGroup:
     pools = {pool.name: pool for pool in facts.pools or () if pool.accelerator}
     if not pools:
         raise InputError(

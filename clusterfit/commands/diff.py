@@ -1,17 +1,18 @@
 """`clusterfit diff`."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 
 import click
 
-from blueprints.resolved.cluster import Cluster
+from blueprints.resolved.site import Site
 from blueprints.validation.faults import printable
 from clusterfit.check import Report
 from clusterfit.commands.arguments import complete_stack, engine_option
 from clusterfit.commands.check import check
 from clusterfit.diff.changes import Change, counted
+from clusterfit.diff.descriptions import compared, compared_sites
 from clusterfit.diff.drift import drift
 from clusterfit.diff.plan import planned
 from clusterfit.diff.stranded import stranded
@@ -84,16 +85,23 @@ def diff(
     raise SystemExit(1 if jobs.findings or any(change.harmful for change in changes) else 0)
 
 
-def _changes(old: Stack, new: Stack, engine: str) -> Iterator[Change]:
-    if isinstance(old.cluster, Cluster) != isinstance(new.cluster, Cluster):
+def _changes(old: Stack, new: Stack, engine: str) -> Iterable[Change]:
+    """A running cluster is held against the other side, whichever of them comes first."""
+    before, after = old.cluster, new.cluster
+    if isinstance(before, Site) and isinstance(after, Site):
+        if old.blueprint and new.blueprint:
+            return planned(old, new)
+        return compared_sites(after, before) if new.blueprint else compared_sites(before, after)
+    if isinstance(before, Site) or isinstance(after, Site):
         cause = f"of {old.file} and {new.file}, one is a Slurm site and one a Kubernetes cluster"
         raise InputError(cause, "compare two of the same sort")
     if old.blueprint and new.blueprint:
-        yield from planned(old, new, engine)
-        return
-    expected, live = (new, old) if new.blueprint else (old, new)
-    if isinstance(expected.cluster, Cluster):
-        yield from drift(expected.cluster, parse_snapshot(live.document))
+        return planned(old, new, engine)
+    if new.document:
+        return drift(before, parse_snapshot(new.document))
+    if old.document:
+        return drift(after, parse_snapshot(old.document))
+    return compared(before, after)
 
 
 def _as_text(changes: Sequence[Change], jobs: Report) -> Iterator[str]:

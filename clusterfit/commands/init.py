@@ -5,12 +5,11 @@ from pathlib import Path
 
 import click
 
-from blueprints.kinds import KINDS
-from clusterfit.scaffold import start_project
+from clusterfit.scaffold import TEMPLATES, start_project
 
 
 @click.command()
-@click.argument("kind", type=click.Choice(KINDS))
+@click.argument("kind", type=click.Choice(TEMPLATES))
 @click.argument(
     "folder", metavar="[DIR]", type=click.Path(file_okay=False, path_type=Path), default="."
 )

@@ -1,5 +1,6 @@
 """How a running cluster departs from what a blueprint, or an earlier snapshot, says of it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
@@ -12,10 +13,11 @@ from blueprints.resolved.cluster import (
     Cluster,
     ClusterQueue,
     NodeTaint,
-    Pool,
 )
+from blueprints.resolved.node_group import NodeGroup
 from blueprints.validation.faults import listed, quoted
 from clusterfit.diff.changes import Change, Drifted, counted
+from clusterfit.sources.groups import UNKNOWN
 from clusterfit.sources.snapshot import LivePool, Snapshot
 
 # The platform's own labels come and go with its releases, and jobs seldom select on them.
@@ -33,36 +35,59 @@ def drift(expected: Cluster, live: Snapshot) -> Iterator[Change]:
     else:
         yield from _pools(expected, live.pools)
     yield from _device_plugins(live)
+    if live.namespace:
+        expected = _within(expected, live.namespace)
+        yield Change("other namespaces", "", "unknown", (f"only {live.namespace} was read",))
+    yield from contents(expected, actual)
+
+
+def _within(cluster: Cluster, namespace: str) -> Cluster:
+    """Without what belongs to other namespaces."""
+    here = (namespace, ANY_NAMESPACE, None)
+    queues, claims, accounts = cluster.queues, cluster.claims, cluster.service_accounts
+    return cluster._replace(
+        queues=queues and tuple(q for q in queues if q.scheduler != "kueue" or q.namespace in here),
+        namespaces=cluster.namespaces and cluster.namespaces & {namespace},
+        claims=claims and tuple(claim for claim in claims if claim.namespace in here),
+        service_accounts=accounts and frozenset(each for each in accounts if each[0] in here),
+    )
+
+
+def contents(expected: Cluster, actual: Cluster) -> Iterator[Change]:
+    """The queues and the objects that jobs name."""
     yield from _queues(expected, actual)
     for subject, wanted, found in _objects(expected, actual):
         yield from _presence(subject, wanted, found)
 
 
 def _unknown(plural: str) -> Change:
-    return Change(plural, "", "unknown", ("the snapshot could not list them",))
+    return Change(plural, "", "unknown", ("one of the two does not show them",))
 
 
 def _pools(expected: Cluster, live: Sequence[LivePool]) -> Iterator[Change]:
     found: dict[str, list[LivePool]] = defaultdict(list)
     for part in live:
         found[part.group].append(part)
-    wanted: dict[str, list[Pool]] = defaultdict(list)
+    wanted: dict[str, list[NodeGroup]] = defaultdict(list)
     for pool in expected.pools or ():
         wanted[pool.name.partition("~")[0]].append(pool)
     for name, pools in wanted.items():
-        paused = expected.paused and bool(pools[0].accelerator)
-        yield from _pool(name, pools, paused, found.pop(name, []))
+        if name not in found:
+            # Terraform ends a group's name with the time at which it was made.
+            made = (each for each in found if re.fullmatch(rf"{re.escape(name)}-\d{{14}}\w*", each))
+            found[name] = found.pop(next(made, name), [])
+        yield from _pool(name, pools, found.pop(name))
     for name, parts in found.items():
         sizes = tuple(f"{counted(len(p.nodes), 'node')} of {p.machine_type}" for p in parts)
         yield Change("pool", name, "extra", sizes)
 
 
-def _pool(
-    name: str, pools: Sequence[Pool], paused: bool, parts: Sequence[LivePool]
-) -> Iterator[Change]:
-    """`pools` has several entries only where an earlier snapshot found unlike nodes."""
-    least = 0 if paused else sum(pool.nodes for pool in pools)
-    most = 0 if paused else pools[0].max_nodes
+def _pool(name: str, pools: Sequence[NodeGroup], parts: Sequence[LivePool]) -> Iterator[Change]:
+    """`pools` has several entries where the pool has nodes of several sorts."""
+    paused = pools[0].paused
+    least = sum(pool.size.least for pool in pools)
+    bounded = all(pool.max_nodes is not None for pool in pools)
+    most = sum(pool.size.most for pool in pools) if bounded else None
     usable = sum(len(part.nodes) for part in parts)
     size = f"{counted(usable, 'node')} in service, expected"
     faults = [f"{size} {least}"] if usable < least else []
@@ -72,18 +97,22 @@ def _pool(
     for part in parts:
         notes += [f"{node} is {reason}" for node, reason in part.unavailable.items()]
         if part.nodes:
-            unlike = min((list(_unlike(pool, part.resolve())) for pool in pools), key=len)
-            faults += [f"{listed(part.nodes, most=3)}: {fault}" for fault in unlike]
+            fewest = min((list(unlike(pool, part.resolve())) for pool in pools), key=len)
+            faults += [f"{listed(part.nodes, most=3)}: {fault}" for fault in fewest]
     if faults or notes:
         effect: Drifted = "differs" if parts else "missing"
         yield Change("pool", name, effect, (*faults, *notes), harmful=bool(faults))
 
 
-def _unlike(wanted: Pool, found: Pool) -> Iterator[str]:
-    if found.machine_type != wanted.machine_type:
+def unlike(wanted: NodeGroup, found: NodeGroup) -> Iterator[str]:
+    if (
+        UNKNOWN not in (wanted.machine_type, found.machine_type)
+        and found.machine_type != wanted.machine_type
+    ):
         yield f"is {found.machine_type}, expected {wanted.machine_type}"
         return
-    yield from _unlike_resources(wanted, found)
+    if found.allocatable:
+        yield from _unlike_resources(wanted, found)
     for key, value in wanted.labels.items():
         if _matters(key) and found.labels.get(key) != value:
             seen = quoted(found.labels[key]) if key in found.labels else "missing"
@@ -93,7 +122,7 @@ def _unlike(wanted: Pool, found: Pool) -> Iterator[str]:
         yield f"taint {_written(taint)} is {'missing' if taint in wanted.taints else 'unexpected'}"
 
 
-def _unlike_resources(wanted: Pool, found: Pool) -> Iterator[str]:
+def _unlike_resources(wanted: NodeGroup, found: NodeGroup) -> Iterator[str]:
     for resource, expected in wanted.allocatable.items():
         offered = found.allocatable.get(resource, 0)
         if "/" in resource and not offered:

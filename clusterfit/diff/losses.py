@@ -1,8 +1,8 @@
 """Whatever leaves the Terraform or a Helm release, and what is lost with it."""
 
+import math
 from collections.abc import Collection, Iterator
 
-from blueprints.catalog import ec2_add_ons
 from blueprints.catalog.add_ons import OPERATORS, SCHEDULERS
 from blueprints.validation.faults import listed
 from clusterfit.diff.changes import Change, Planned
@@ -10,18 +10,21 @@ from clusterfit.diff.releases import is_kept, objects_of
 from clusterfit.diff.resource_types import CLUSTERS, object_kind, resource_type, type_name
 from clusterfit.diff.terraform import Body, Plan
 
-# A stack drops these only with the last pool that they serve, and they hold nothing.
-_SERVE_POOLS = {
-    add_on.name
-    for add_on in (ec2_add_ons.NEURON, ec2_add_ons.NVIDIA, ec2_add_ons.EFA, ec2_add_ons.AUTOSCALER)
-}
-_ONLY_WATCH = ("amazon-cloudwatch-observability", "eks-node-monitoring-agent", "metrics-server")
-_STOPS = "it is uninstalled: jobs of its kinds stop being run, and may be deleted"
+# They hold nothing, and a stack drops those that jobs need only with the last pool that they serve.
+_HARMLESS_ADD_ONS = (
+    "neuron",
+    "nvidia",
+    "efa",
+    "autoscaler",
+    "cloudwatch",
+    "eks-node-monitoring-agent",
+)
+_STOPS = "the stack no longer runs it: jobs of its kinds may stop, or be deleted"
 
 
 def losses(plan: Plan, told: Collection[str]) -> Iterator[Change]:
     """`told` are the addresses that are reported as a pool or as the cluster."""
-    changes = []
+    changes: list[Change] = []
     for address in plan.resources():
         if address in plan.old and address not in told:
             changes += _resource(plan, address)
@@ -36,15 +39,21 @@ def losses(plan: Plan, told: Collection[str]) -> Iterator[Change]:
 def _resource(plan: Plan, address: str) -> Iterator[Change]:
     """One that only supports others has no subject."""
     step, body = plan.step(address), plan.old[address]
-    if step.action not in ("delete", "replace", "forget"):
+    if step.action == "keep":
         return
     noun, name, loss = _described(address, body)
-    if step.action == "forget" or _outlives_the_stack(body):
+    if step.action == "update":
+        field = resource_type(address).retention
+        if field and (plan.new[address].get(field) or math.inf) < (body.get(field) or math.inf):
+            detail = f"a lower {field} deletes what is older"
+            yield Change(noun or "resource", name, "changed", (address, detail), harmful=True)
+        return
+    if step.action == "forget" or _outlives_the_stack(address, body, step.action):
         stays = "it leaves the stack, and stays in the cloud"
         yield Change(noun or "resource", name, "removed", (address, stays))
         return
     effect: Planned = "removed" if step.action == "delete" else "replaced"
-    if effect == "replaced" and type_name(address) == "terraform_data":
+    if effect == "replaced" and type_name(address) == "terraform_data" and noun != "repository":
         return
     if noun is None:
         yield Change("", address, effect)
@@ -56,8 +65,17 @@ def _resource(plan: Plan, address: str) -> Iterator[Change]:
     yield Change(noun, name, effect, (*details, *filter(None, [loss])), harmful=bool(loss))
 
 
-def _outlives_the_stack(body: Body) -> bool:
+def _outlives_the_stack(address: str, body: Body, action: str) -> bool:
+    if _is_repository_step(address, body):
+        # Terraform runs a step's last command only while the configuration still holds it.
+        return action == "delete" or body["input"]["KEEP"] != "false"
     return body.get("skip_destroy") is True or body.get("deletion_policy") == "ABANDON"
+
+
+def _is_repository_step(address: str, body: Body) -> bool:
+    """On EKS a command makes each declared repository, and deletes it unless it is kept."""
+    given = body.get("input")
+    return type_name(address) == "terraform_data" and isinstance(given, dict) and "KEEP" in given
 
 
 def _described(address: str, body: Body) -> tuple[str | None, str, str | None]:
@@ -66,6 +84,8 @@ def _described(address: str, body: Body) -> tuple[str | None, str, str | None]:
     name = body.get(type_.name_attribute)
     if not isinstance(name, str) or "${" in name:
         name = address.rpartition(".")[2].split("_", 1)[-1]
+    if _is_repository_step(address, body):
+        return "repository", body["input"]["NAME"], resource_type("aws_ecr_repository").loss
     if type_name(address) == "helm_release" and objects_of(body) is not None:
         return None, name, None
     if type_name(address) in ("helm_release", "terraform_data"):
@@ -73,7 +93,7 @@ def _described(address: str, body: Body) -> tuple[str | None, str, str | None]:
             return "operator", name, _STOPS
         if name in SCHEDULERS:
             return "scheduler", name, _STOPS
-    if name in (*_SERVE_POOLS, *_ONLY_WATCH) and type_.noun in ("chart", "add-on"):
+    if name in _HARMLESS_ADD_ONS and type_.noun in ("chart", "add-on"):
         return "add-on", name, None
     if type_name(address) == "terraform_data" and _acts_on_destroy(body):
         return "step", name, "it runs a command as it is destroyed"

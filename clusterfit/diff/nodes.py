@@ -1,5 +1,6 @@
 """What a deploy does to each declared pool's nodes, and what the cloud would refuse."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -55,7 +56,8 @@ def node_effect(plan: Plan, addresses: Sequence[str], has_nodes: bool) -> NodeEf
         return NodeEffect("replaced", _plain([each for step in replaced for each in step.causes]))
     if {"create", "delete"} <= {step.action for step in steps.values()}:
         return NodeEffect("replaced", ["shape"])
-    causes, refusals = [], []
+    causes: list[str] = []
+    refusals: list[str] = []
     for address, step in steps.items():
         if rolling := [each for each in step.causes if each in resource_type(address).rolling]:
             causes += rolling
@@ -69,17 +71,14 @@ def _plain(attributes: Sequence[str]) -> list[str]:
 
 
 def _refusals(old: Body, new: Body, has_nodes: bool) -> Iterator[str]:
-    before, after = (_release(body) for body in (old, new))
-    if before and after and after < before:
-        yield (
-            f"EKS refuses to go back from the AMI {old['release_version']}: keep it with "
-            "ami_release, or give the pool a new name"
-        )
+    before, after = _releases(old), _releases(new)
+    if before and after and max(after) < min(before):
+        yield "EKS refuses to go back to an older AMI: keep ami_release, or rename the pool"
     if old.get("capacity_type") == "CAPACITY_BLOCK" and has_nodes:
         yield "EKS refuses to update a Capacity Block that has nodes: pause it and deploy first"
 
 
-def _release(body: Body) -> tuple[int, ...] | None:
-    """The numbers of a release such as 1.35.6-20260625."""
-    parts = str(body.get("release_version")).replace("-", ".").split(".")
-    return tuple(map(int, parts)) if all(map(str.isdecimal, parts)) else None
+def _releases(body: Body) -> list[tuple[int, ...]]:
+    """The numbers of each release, such as 1.35.6-20260625, that a group may be given."""
+    found = re.findall(r"(\d+)\.(\d+)\.(\d+)-(\d{8})", str(body.get("release_version")))
+    return [tuple(map(int, numbers)) for numbers in found]

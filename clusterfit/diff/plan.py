@@ -6,6 +6,7 @@ The declarations say what was edited. The two syntheses say what that does.
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from blueprints.common.queues import Queue
 from blueprints.kubernetes import KubernetesBlueprint
 from blueprints.resolved.node_group import SYSTEM_POOL, Size
 from blueprints.validation.faults import listed
@@ -171,7 +172,21 @@ def _lists(old: Stack, new: Stack) -> Iterator[Change]:
             elif name not in after:
                 yield Change(subject, name, "removed")
             elif edits := differences(before[name], after[name]):
-                yield Change(subject, name, "changed", edits)
+                harms = tuple(_lost_grants(before[name], after[name])) if subject == "queue" else ()
+                yield Change(subject, name, "changed", edits + harms, harmful=bool(harms))
+
+
+def _lost_grants(old: Queue, new: Queue) -> Iterator[str]:
+    for had in old.buckets:
+        if not any(
+            has.name == had.name
+            and had.prefix.startswith(has.prefix)
+            and (had.read_only or not has.read_only)
+            for has in new.buckets
+        ):
+            yield f"its running jobs lose rights to the bucket {had.name}"
+    for policy in sorted({*old.iam_policies} - {*new.iam_policies}):
+        yield f"its running jobs lose {policy}"
 
 
 def _extended(plan: Plan, changes: list[Change]) -> Iterator[Change]:

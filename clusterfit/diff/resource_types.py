@@ -24,6 +24,8 @@ class ResourceType(NamedTuple):
     kept_when_unset: tuple[str, ...] = ()
     blocks: tuple[str, ...] = ()
     """Blocks whose attributes are judged one by one."""
+    retention: str | None = None
+    """The attribute that says for how long it keeps its data."""
     is_global: bool = False
     name_attribute: str = "name"
 
@@ -116,6 +118,7 @@ NODE_POOLS = {
             "node_config.kubelet_config",
             "node_config.linux_node_config",
         ),
+        kept_when_unset=("initial_node_count",),
         blocks=("node_config",),
     ),
 }
@@ -137,7 +140,10 @@ _TYPES = {
         name_attribute="repository_id",
     ),
     "aws_cloudwatch_log_group": ResourceType(
-        "log group", "it is deleted, with its logs", fixed=(*_NAMED, "log_group_class")
+        "log group",
+        "it is deleted, with its logs",
+        fixed=(*_NAMED, "log_group_class"),
+        retention="retention_in_days",
     ),
     "aws_eks_addon": ResourceType(
         "add-on",
@@ -200,7 +206,7 @@ _SUPPORTING_KINDS = re.compile(
     r"(Cluster)?Role(Binding)?|(Workload)?PriorityClass|ValidatingAdmissionPolicy(Binding)?"
     r"|PersistentVolume|ResourceQuota|ResourceFlavor|Topology|Cohort|AdmissionCheck"
     r"|ProvisioningRequestConfig|(Cluster)?(PodMonitoring|TrainingRuntime)|DaemonSet"
-    r"|(GKE)?Network(ParamSet)?"
+    r"|ResourceClaimTemplate"
 )
 
 

@@ -8,7 +8,7 @@ from blueprints.catalog.quantities import PODS
 from clusterfit.inputs.documents import parse_documents
 from clusterfit.kubernetes.client import Object
 from clusterfit.kubernetes.defined import Defined
-from clusterfit.kubernetes.fit import fit
+from clusterfit.kubernetes.fit import fit, needs_of
 from clusterfit.kubernetes.pods import Pod
 from clusterfit.kubernetes.readers.objects import manifest
 from clusterfit.kubernetes.readers.pod import read_pod
@@ -43,7 +43,7 @@ def _taken(live: LivePool, pods: Sequence[Pod]) -> dict[str, str]:
     pool = live.resolve()
     taken: Counter[str] = Counter()
     for pod in pods:
-        verdict = fit(pod, pool, adds_tolerations=False)
+        verdict = fit(needs_of(pod), pool, adds_tolerations=False)
         if verdict.possible and not verdict.undecided:
             taken.update({PODS: 1})
             taken.update({name: asked.value for name, asked in pod.requests.items() if asked.value})

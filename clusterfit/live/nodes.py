@@ -43,7 +43,22 @@ _TRANSIENT_TAINTS = (
     "ToBeDeletedByClusterAutoscaler",
     "DeletionCandidateOfClusterAutoscaler",
     "karpenter.sh/disrupted",
+    "karpenter.sh/unregistered",
+    "cloud.google.com/impending-node-termination",
+    "cloud.google.com/maintenance-window-started",
 )
+# For each condition, its status on a sound node. The last five are from EKS's monitoring agent.
+_SOUND = {
+    "MemoryPressure": "False",
+    "DiskPressure": "False",
+    "KernelDeadlock": "False",
+    "ReadonlyFilesystem": "False",
+    "AcceleratedHardwareReady": "True",
+    "ContainerRuntimeReady": "True",
+    "KernelReady": "True",
+    "NetworkingReady": "True",
+    "StorageReady": "True",
+}
 
 
 def pools_of(nodes: Iterable[Object]) -> list[LivePool]:
@@ -126,12 +141,15 @@ def _taints(node: Object) -> tuple[NodeTaint, ...]:
 
 
 def _trouble(node: Object) -> str | None:
-    """Why the node takes no new pods."""
+    """Why the node takes no new pods, or should not."""
     conditions = node.get("status", {}).get("conditions") or ()
     if any(one["type"] == "Ready" and one["status"] != "True" for one in conditions):
         return "not ready"
     if node.get("spec", {}).get("unschedulable"):
         return "cordoned"
+    for one in conditions:
+        if one["status"] not in (_SOUND.get(one["type"], one["status"]), "Unknown"):
+            return f"unhealthy: {one['type']} is {one['status']} ({one.get('reason', 'no reason')})"
     for taint in _all_taints(node):
         if taint.key.startswith(_TRANSIENT_TAINTS) and taint.effect != "PreferNoSchedule":
             return f"tainted {taint.key}"

@@ -5,13 +5,25 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Literal
 
+from blueprints.catalog.job_kinds import TRAIN_JOB
 from blueprints.common.volumes import FsxVolume, GcsVolume, S3Volume
+from blueprints.validation.faults import quoted
+from clusterfit.errors import InputError
 from clusterfit.kubernetes.client import Api, Object, RefusedError
 from clusterfit.kubernetes.readers.kinds import KINDS
 from clusterfit.live import daemons
 from clusterfit.live.nodes import pools_of
 from clusterfit.live.queues import kueue_queues, volcano_queues
-from clusterfit.sources.snapshot import SCHEMA_VERSION, LiveClaim, LivePool, LiveQueue, Snapshot
+from clusterfit.sources import karpenter
+from clusterfit.sources.admission_objects import admission_objects
+from clusterfit.sources.snapshot import (
+    SCHEMA_VERSION,
+    LiveClaim,
+    LiveObject,
+    LivePool,
+    LiveQueue,
+    Snapshot,
+)
 
 Lists = Mapping[str, list[Object] | None]
 
@@ -26,30 +38,56 @@ _BUILT_IN = {
     "daemonsets": "/apis/apps/v1",
     "priorityclasses": "/apis/scheduling.k8s.io/v1",
     "csidrivers": "/apis/storage.k8s.io/v1",
+    "resourcequotas": "/api/v1",
+    "limitranges": "/api/v1",
 }
 _CUSTOM = {
     "queues": _VOLCANO,
     "localqueues": _KUEUE,
     "clusterqueues": _KUEUE,
     "workloadpriorityclasses": _KUEUE,
+    "clustertrainingruntimes": TRAIN_JOB.group,
+    "trainingruntimes": TRAIN_JOB.group,
+    "nodepools": karpenter.GROUP,
+}
+_NAMESPACED = (
+    "serviceaccounts",
+    "persistentvolumeclaims",
+    "resourcequotas",
+    "limitranges",
+    "localqueues",
+    "trainingruntimes",
+)
+# The items of a list need not say what kind they are.
+_ADMISSION_KINDS = {
+    "namespaces": "Namespace",
+    "resourcequotas": "ResourceQuota",
+    "limitranges": "LimitRange",
+    "clustertrainingruntimes": "ClusterTrainingRuntime",
+    "trainingruntimes": "TrainingRuntime",
 }
 _JOB_GROUPS = frozenset(group for group, _ in KINDS if "." in group)
 _VOLUME_KINDS = {FsxVolume.driver: "fsx", S3Volume.driver: "s3", GcsVolume.driver: "gcs"}
 _PARALLEL_REQUESTS = 4
 
 
-def take_snapshot(api: Api, name: str) -> Snapshot:
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def take_snapshot(api: Api, name: str, namespace: str | None = None) -> Snapshot:
+    """With a namespace, what belongs to namespaces is read only there."""
     # The first request goes alone, so that a credential plugin asks the user to sign in only once.
     served = _served(api)
     version = _kubernetes_version(api)
-    lists, unknown = _read_lists(api, served)
+    lists, unknown = _read_lists(api, served, namespace)
     pools = _pools(lists)
     daemon_sets = lists["daemonsets"]
     queues = _queues(lists)
     return Snapshot(
         schema_version=SCHEMA_VERSION,
         name=name,
-        taken_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        taken_at=now(),
         kubernetes_version=version,
         platform=_platform(version or "", pools or ()),
         scheduler=_scheduler(served or {}, queues or ()),
@@ -57,13 +95,38 @@ def take_snapshot(api: Api, name: str) -> Snapshot:
         pools=pools,
         daemon_sets=None if daemon_sets is None else list(map(daemons.health, daemon_sets)),
         queues=queues,
-        namespaces=_names(lists["namespaces"]),
+        namespaces=[namespace] if namespace else _names(lists["namespaces"]),
         claims=_claims(lists["persistentvolumeclaims"], lists["persistentvolumes"] or ()),
         service_accounts=_accounts(lists["serviceaccounts"]),
         kinds=None if served is None else _job_kinds(served),
         priority_classes=_names(lists["priorityclasses"], lists["workloadpriorityclasses"]),
         csi_drivers=_names(lists["csidrivers"]),
+        namespace=namespace,
+        node_pools=[karpenter.NodePool.model_validate(each) for each in lists["nodepools"] or ()],
+        autoscaler=_autoscaler(lists),
+        objects=_objects(lists),
     )
+
+
+def _autoscaler(lists: Lists) -> str | None:
+    """Cluster Autoscaler's pools leave no trace in the API while they are at zero."""
+    if any(
+        "autoscaler" in name and "cluster" in name
+        for name in _names(lists["serviceaccounts"]) or ()
+    ):
+        return "Cluster Autoscaler"
+    return "Karpenter" if lists["nodepools"] is None else None
+
+
+def _objects(lists: Lists) -> list[LiveObject] | None:
+    if any(lists[name] is None for name in ("namespaces", "resourcequotas", "limitranges")):
+        return None
+    typed = (
+        {"apiVersion": "v1", "kind": kind, **each}
+        for name, kind in _ADMISSION_KINDS.items()
+        for each in lists[name] or ()
+    )
+    return list(map(LiveObject.model_validate, admission_objects(typed)))
 
 
 def _served(api: Api) -> dict[str, list[Object]] | None:
@@ -91,7 +154,7 @@ def _kubernetes_version(api: Api) -> str | None:
 
 
 def _read_lists(
-    api: Api, served: Mapping[str, list[Object]] | None
+    api: Api, served: Mapping[str, list[Object]] | None, namespace: str | None
 ) -> tuple[Lists, dict[str, str]]:
     """Each list's live objects, or None and the reason. A kind that is not installed has none."""
     roots = dict(_BUILT_IN)
@@ -101,7 +164,7 @@ def _read_lists(
                 roots.setdefault(name, f"/apis/{version}")
     with ThreadPoolExecutor(_PARALLEL_REQUESTS) as threads:
         pending = {
-            name: threads.submit(api.items, f"{root}/{name}") for name, root in roots.items()
+            name: threads.submit(_items, api, root, name, namespace) for name, root in roots.items()
         }
     lists: dict[str, list[Object] | None] = {
         name: None if served is None else [] for name in _CUSTOM
@@ -120,6 +183,20 @@ def _read_lists(
             lists[name] = None
             unknown[name] = "not allowed" if refusal.reason == "Forbidden" else str(refusal)
     return lists, unknown
+
+
+def _items(api: Api, root: str, name: str, namespace: str | None) -> list[Object]:
+    if namespace and name == "namespaces":
+        try:
+            return [api.get(f"{root}/namespaces/{namespace}")]
+        except RefusedError as refusal:
+            if refusal.reason == "NotFound":
+                cause = f"there is no namespace {quoted(namespace)}"
+                raise InputError(cause, "check its name, or leave --namespace out") from None
+            raise
+    if namespace and name in _NAMESPACED:
+        return api.items(f"{root}/namespaces/{namespace}/{name}")
+    return api.items(f"{root}/{name}")
 
 
 def _pools(lists: Lists) -> list[LivePool] | None:

@@ -13,6 +13,7 @@ from clusterfit.synth.review import review_texts
 from generators.jobs.stack import job_files
 
 _TEMPLATES = Path(__file__).with_name("templates")
+TEMPLATES = sorted(path.stem for path in _TEMPLATES.glob("*.py"))
 _CDKTF = {
     "language": "python",
     "app": "clusterfit synth",
@@ -52,12 +53,16 @@ def _files(stack: Stack) -> dict[str, str]:
         "cdktf.json": json.dumps(_CDKTF, indent=2) + "\n",
         f"stacks/{kind}.py": _template(f"{kind}.py"),
         **_first_job(stack),
-        f"tests/test_{kind}.py": _template("test.txt").replace("STACK", kind),
+        f"tests/{_test_module(stack)}.py": _template("test.txt").replace("STACK", kind),
         "pytest.ini": "[pytest]\ntestpaths = tests\n",
         "requirements.txt": f"{_requirement()}\n",
         ".github/workflows/clusterfit.yml": _template("workflow.yml"),
         ".gitignore": _template("gitignore.txt"),
     }
+
+
+def _test_module(stack: Stack) -> str:
+    return f"test_{stack.name.replace('-', '_')}"
 
 
 def _template(name: str) -> str:
@@ -67,7 +72,9 @@ def _template(name: str) -> str:
 def _first_job(stack: Stack) -> dict[str, str]:
     """A job for the user to edit, which fits."""
     image = "docker.io/library/python:3.12"
-    job = Job(name="hello", image=image, command=["python3", "-c", "print('hello')"])
+    command = ["python3", "-c", "print('hello')"]
+    pools = list(getattr(stack.blueprint, "pools", ()))
+    job = Job(name="hello", image=image, command=command, pool=pools[0].name if pools[1:] else None)
     files = job_files(stack.declared().model_copy(update={"jobs": [job]}))
     own = {name: files[name] for name in ("hello.yaml", "hello.sbatch") if name in files}
     return {f"jobs/{stack.name}/{name}": text for name, text in own.items()}
@@ -75,7 +82,7 @@ def _first_job(stack: Stack) -> dict[str, str]:
 
 def _snapshots(stack: Stack) -> dict[str, str]:
     """Where the plugin's `snapshot_stack` looks for them."""
-    stem = f"tests/__snapshots__/test_{stack.name}/test_stack_is_unchanged"
+    stem = f"tests/__snapshots__/{_test_module(stack)}/test_stack_is_unchanged"
     return {f"{stem}[{part}].txt": text for part, text in review_texts(stack).items()}
 
 

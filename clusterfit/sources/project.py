@@ -22,7 +22,7 @@ def stack_files() -> list[Path]:
 
 def is_path(stack: str) -> bool:
     """Whether a STACK argument is a file's path, and not a name in stacks/."""
-    return Path(stack).suffix.lower() in SUFFIXES or os.sep in stack
+    return Path(stack).suffix.lower() in (*SUFFIXES, ".conf") or os.sep in stack
 
 
 def files_named(stack: str) -> list[Path]:

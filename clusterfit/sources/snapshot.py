@@ -10,19 +10,26 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from blueprints.catalog import gce
 from blueprints.catalog import tpu as tpu_hardware
 from blueprints.catalog.ec2 import CATALOG, instance_type
+from blueprints.catalog.hardware import Hardware
 from blueprints.catalog.quantities import GPU, NEURON, TPU, amount, quantity
+from blueprints.gke.capacity import FLEX_START_LABEL
+from blueprints.gke.fabric import DRIVER_LABEL
 from blueprints.resolved.cluster import (
     EKS_CAPACITY_LABEL,
     Claim,
     Cluster,
     ClusterQueue,
     NodeTaint,
-    Pool,
     Slice,
 )
+from blueprints.resolved.node_group import NodeGroup
+from blueprints.resolved.origin import SNAPSHOT
 from blueprints.validation.faults import Fault, as_error, quoted, refusal
+from clusterfit.sources.groups import unknown_group
+from clusterfit.sources.karpenter import NodePool
 
 SCHEMA_VERSION = 1
 CAPACITY_LABELS = (
@@ -81,10 +88,9 @@ class LivePool(_Record):
     """The most, where the nodes differ."""
     daemons: Quantities | None = None
 
-    def resolve(self) -> Pool:
+    def resolve(self) -> NodeGroup:
         offered = amounts(self.allocatable)
-        known = self.machine_type in CATALOG
-        return Pool(
+        return NodeGroup(
             name=self.name,
             machine_type=self.machine_type,
             nodes=len(self.nodes),
@@ -97,11 +103,21 @@ class LivePool(_Record):
             open_labels=frozenset(self.varying_labels),
             accelerator=_accelerator([name for name, count in offered.items() if count]),
             capacity=self._capacity(),
-            hardware=instance_type(self.machine_type).facts if known else None,
+            hardware=self._hardware(),
             slice=self._slice(),
         )
 
+    def _hardware(self) -> Hardware | None:
+        if self.machine_type in CATALOG:
+            return instance_type(self.machine_type).facts
+        machine = gce.MACHINES.get(self.machine_type)
+        if not (machine and machine.gpu):
+            return None
+        return Hardware(machine.gpu.memory_mib, "rdma" if DRIVER_LABEL in self.labels else None)
+
     def _capacity(self) -> str:
+        if self.labels.get(FLEX_START_LABEL) == "true":
+            return "flex-start"
         bought = {self.labels.get(key, "").lower() for key in CAPACITY_LABELS}
         if "spot" in bought or self.labels.get(tpu_hardware.SPOT_LABEL) == "true":
             return "spot"
@@ -161,6 +177,15 @@ class LiveClaim(_Record):
         return Claim(self.namespace, self.name, self.kind, self.shared, self.read_only)
 
 
+class LiveObject(_Record):
+    """An object that decides admission, as `admission_objects` keeps it."""
+
+    apiVersion: str
+    kind: str
+    metadata: dict[str, Any]
+    spec: dict[str, Any] | None = None
+
+
 class Snapshot(_Record):
     kind: Literal["snapshot"] = "snapshot"
     schema_version: int
@@ -181,6 +206,23 @@ class Snapshot(_Record):
     kinds: list[str] | None = None
     priority_classes: list[str] | None = None
     csi_drivers: list[str] | None = None
+    namespace: str | None = None
+    """The one namespace that was read. None is all of them."""
+    node_pools: list[NodePool] = []
+    """Karpenter's."""
+    autoscaler: str | None = None
+    """What may add nodes of a sort that neither `pools` nor `node_pools` shows."""
+    objects: list[LiveObject] | None = None
+
+    def _groups(self) -> tuple[NodeGroup, ...] | None:
+        if self.pools is None:
+            return None
+        groups = [pool.resolve() for pool in self.pools]
+        for node_pool in self.node_pools:
+            groups += node_pool.resolve()
+        if self.autoscaler:
+            groups.append(unknown_group(f"idle pools of {self.autoscaler}"))
+        return tuple(groups)
 
     def resolve(self) -> Cluster:
         accounts = self.service_accounts
@@ -189,7 +231,7 @@ class Snapshot(_Record):
             name=self.name,
             platform=self.platform,
             scheduler=self.scheduler,
-            pools=None if self.pools is None else tuple(one.resolve() for one in self.pools),
+            pools=self._groups(),
             queues=None if self.queues is None else tuple(one.resolve() for one in self.queues),
             namespaces=_set_of(self.namespaces),
             claims=None if self.claims is None else tuple(one.resolve() for one in self.claims),
@@ -197,6 +239,8 @@ class Snapshot(_Record):
             kinds=_set_of(self.kinds),
             priority_classes=_set_of(self.priority_classes),
             csi_drivers=_set_of(self.csi_drivers),
+            origin=SNAPSHOT._replace(namespace=self.namespace),
+            objects=None if self.objects is None else tuple(map(dict, self.objects)),
         )
 
 

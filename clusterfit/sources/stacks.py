@@ -1,4 +1,4 @@
-"""Finding and loading what a command calls STACK: a blueprint's file, or a snapshot."""
+"""Loading what a command calls STACK: a blueprint, a snapshot or another tool's file."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,8 @@ from blueprints.resolved.site import Site
 from blueprints.validation.faults import choose_from, faults_in, listed, quoted
 from clusterfit.errors import InputError, InputErrors
 from clusterfit.inputs.documents import line_of, parse_typed, parse_verbatim
-from clusterfit.inputs.text import read_text
+from clusterfit.inputs.text import MAX_FILE_BYTES, read_text
+from clusterfit.sources.formats import MAX_PLAN_BYTES, source_of
 from clusterfit.sources.project import FOLDER, files_named
 from clusterfit.sources.project import project_root as project_root
 from clusterfit.sources.project import stack_files as stack_files
@@ -25,7 +26,7 @@ class Stack(NamedTuple):
     name: str
     file: str
     blueprint: "Blueprint | None"
-    """None for a snapshot."""
+    """None for a cluster that no blueprint describes."""
     cluster: Cluster | Site
     extend: Extend | None = None
     document: Any = None
@@ -39,7 +40,9 @@ class Stack(NamedTuple):
     def declared(self) -> Blueprint:
         """The blueprint, for a command that cannot work from a snapshot."""
         if self.blueprint is None:
-            raise InputError("this is a snapshot, not a blueprint", "name a stack", self.file)
+            raise InputError(
+                "this describes a cluster, and is no blueprint", "name a stack", self.file
+            )
         return self.blueprint
 
 
@@ -86,7 +89,13 @@ def _find(stack: str) -> Path:
 
 
 def _from_data(path: Path) -> Stack:
-    file, text = str(path), read_text(path)
+    file, text = str(path), read_text(path, limit=MAX_PLAN_BYTES)
+    source = source_of(text)
+    if len(text) > (limit := source.max_bytes if source else MAX_FILE_BYTES):
+        cause = f"the file is larger than the limit of {limit // 2**20} MiB"
+        raise InputError(cause, "name a blueprint, a snapshot or Terraform's JSON", file)
+    if source:
+        return Stack(path.stem, file, None, source.load(text, file))
     document = parse_verbatim(text, file)
     if not isinstance(document, dict):
         fix = "write a mapping that starts with, for example, `kind: trainium`"
@@ -98,6 +107,8 @@ def _from_data(path: Path) -> Stack:
         if document.get("kind") == "snapshot":
             from clusterfit.sources.snapshot import read_snapshot
 
+            if document.get("objects"):
+                document["objects"] = parse_typed(text, file)["objects"]
             return Stack(path.stem, file, None, read_snapshot(document), document=document)
         fields = {key: value for key, value in document.items() if key != "$schema"}
         _type_helm_values(fields, text, file)

@@ -12,9 +12,11 @@ from blueprints.resolved.cluster import Cluster
 from blueprints.validation.faults import quoted
 from clusterfit.errors import InputError
 from clusterfit.node import require_node, wait_for_node
+from clusterfit.sources.project import project_root
 from clusterfit.sources.stack_modules import user_code
 from clusterfit.sources.stacks import Stack
 from clusterfit.synth.states import refuse_orphaning, refuse_shared_states
+from generators.jobs.archive import SourceError
 from generators.jobs.stack import job_files
 from generators.output import MANIFEST, read_json, replacing, write_files
 from generators.terraform.backends import local_state_file
@@ -73,7 +75,10 @@ def _refuse_names(stacks: Sequence[Stack]) -> None:
 def _write_jobs(stacks: Sequence[Stack], stage: Path) -> None:
     for stack in stacks:
         cluster = stack.cluster if isinstance(stack.cluster, Cluster) else None
-        files = job_files(stack.declared(), stack.name, cluster)
+        try:
+            files = job_files(stack.declared(), stack.name, cluster, project_root())
+        except SourceError as error:
+            raise InputError(error.cause, error.fix, stack.file) from None
         write_files(stage / "jobs" / stack.name, files)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from blueprints.common.state import S3State
 from blueprints.eks.blueprint import EksBlueprint
-from blueprints.gke.blueprint import TpuBlueprint
+from blueprints.gke.blueprint import GkeBlueprint
 from generators import terraform
 from generators.terraform.backends import backend
 from generators.terraform.core.engine import library
@@ -23,7 +23,7 @@ class Synthesis:
     def add(
         self,
         name: str,
-        blueprint: EksBlueprint | TpuBlueprint,
+        blueprint: EksBlueprint | GkeBlueprint,
         local_state: str,
         extend: Extend | None = None,
     ) -> None:
@@ -42,7 +42,7 @@ class Synthesis:
         self._app.synth()
 
     def _backend(
-        self, stack: Any, name: str, blueprint: EksBlueprint | TpuBlueprint, local_state: str
+        self, stack: Any, name: str, blueprint: EksBlueprint | GkeBlueprint, local_state: str
     ) -> None:
         type_, settings = backend(blueprint, name)
         if isinstance(blueprint.state, S3State):

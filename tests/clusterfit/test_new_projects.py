@@ -6,6 +6,7 @@ import zipfile
 
 import pytest
 
+from generators.output import write_files
 from tests.rig.cli import clusterfit
 from tests.rig.tools import ROOT, require, run, tool_python
 
@@ -95,6 +96,48 @@ def test_init_never_overwrites(tmp_path):
     assert result.stdout.count("Kept") == 3
     assert "keep state out of git" in result.stderr
     assert (tmp_path / f"tests/test_{kind}.py").exists()
+
+
+@pytest.mark.parametrize("template", ["trainium2", "gke-gpu"])
+def test_a_new_project_has_a_job_that_fits(template, tmp_path, monkeypatch):
+    assert clusterfit("init", template, tmp_path).exit_code == 0
+    monkeypatch.chdir(tmp_path)
+    assert clusterfit("check", template, "jobs", "--fail-on=warning").exit_code == 0
+
+
+def test_of_the_output_only_the_lock_file_is_committed(tmp_path):
+    clusterfit("init", "slurm", tmp_path)
+    lock = "cdktf.out/stacks/a/.terraform.lock.hcl"
+    others = ["stacks/a/cdk.tf.json", "stacks/a/.terraform/b", "jobs/a/b.yaml", "manifest.json"]
+    write_files(tmp_path, dict.fromkeys([lock, *(f"cdktf.out/{name}" for name in others)], ""))
+    run("git", "init", "-q", cwd=tmp_path)
+    listed = run("git", "ls-files", "--others", "--exclude-standard", "cdktf.out", cwd=tmp_path)
+    assert listed.stdout.split() == [lock]
+
+
+def test_a_stack_of_the_users_own_can_be_snapshotted(pytester):
+    test = """
+        from cdktf import Testing, TerraformStack
+        from clusterfit.sources.stacks import load_stack
+        from generators.terraform import EksCluster
+
+        def test_it(snapshot_stack):
+            stack = TerraformStack(Testing.app(), "own")
+            cluster = EksCluster(stack, "gpu", load_stack(%r).blueprint)
+            cluster.node_groups["h100"].add_override("timeouts.create", "2h")
+            snapshot_stack(stack)
+    """ % str(ROOT / "stacks/p5.py")  # noqa: UP031
+    pytester.makepyfile(test_own=test)
+    assert pytester.runpytest_subprocess("--snapshot-update").ret == 0
+    pytester.makepyfile(test_own=test.replace("2h", "3h"))
+    changed = [
+        line for line in pytester.runpytest_subprocess().outlines if line[:2] in ("- ", "+ ")
+    ]
+    assert [line.split() for line in changed[:2]] == [
+        ["-", "create:", "2h"],
+        ["+", "create:", "3h"],
+    ]
+    assert len(set(changed)) == 2
 
 
 def test_no_jobs_at_all_do_not_count_as_fitting(assert_jobs_fit, tmp_path):

@@ -60,7 +60,7 @@ def test_python_and_json_give_one_blueprint(tmp_path):
     [
         ("a.yaml", YAML.replace("nodes", "Nodes"), "a.yaml:9: error: pools[0].Nodes: Ec2Pool has"),
         ("a.yaml", YAML.replace("kind: trainium", "kind: Trainium"), 'fix: write "trainium"'),
-        ("a.yaml", YAML.replace("kind: trainium\n", ""), "set kind to one of: trainium, p5"),
+        ("a.yaml", YAML.replace("kind: trainium\n", ""), "set kind to one of: eks, trainium"),
         ("a.yaml", YAML + "name: other\n", "a.yaml:11: error:"),
         ("a.yaml", "- 1", "not a blueprint"),
         ("a.yaml", "", "a.yaml"),
@@ -124,6 +124,6 @@ def test_colour_follows_the_terminal_and_no_color(no_color, coloured):
 
 
 def test_the_shell_completes_stack_names():
-    words = {"COMP_WORDS": "clusterfit describe tr", "COMP_CWORD": "2"}
+    words = {"COMP_WORDS": "clusterfit describe ro", "COMP_CWORD": "2"}
     env = {"_CLUSTERFIT_COMPLETE": "bash_complete", **words}
-    assert run("clusterfit", cwd=ROOT, env=env).stdout == f"plain,trainium{os.linesep}"
+    assert run("clusterfit", cwd=ROOT, env=env).stdout == f"plain,rocm{os.linesep}"

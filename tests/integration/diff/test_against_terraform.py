@@ -11,11 +11,12 @@ from blueprints import (
     AwsNetwork,
     CapacityBlock,
     Ec2Pool,
+    GcePool,
+    GkeBlueprint,
     GoogleNetwork,
     InstanceType,
     Reservation,
     Taint,
-    TpuBlueprint,
     TpuPool,
     TrainiumBlueprint,
 )
@@ -46,6 +47,9 @@ EC2_EDITS = {
     "reserve": ({}, {"capacity": Reservation(id=RESERVED)}),
     "held": ({"capacity": Reservation(id=RESERVED)}, {"capacity": Reservation(id=OTHER)}),
     "block": ({"capacity": CapacityBlock(id=RESERVED)}, {"nodes": 1}),
+    "pause": ({}, {"paused": True}),
+    "disk": ({}, {"disk_gib": 800}),
+    "ami": ({"ami_release": "1.34.9-20260625"}, {"ami_release": "1.34.9-20260714"}),
     "own": ({"instance_type": "trn2.3xlarge"}, {}),
 }
 TPU_EDITS = {
@@ -62,6 +66,18 @@ TPU_EDITS = {
     "machine": ({"accelerator": "v6e-4"}, {"accelerator": "v6e-1"}),
     "spot": ({}, {"capacity": "spot"}),
     "held": ({"capacity": Reservation(id="ours")}, {"capacity": Reservation(id="theirs")}),
+    "scaled": ({}, {"min_slices": 0, "max_slices": 2}),
+    "disk": ({}, {"disk_gib": 300}),
+    "cards": ({}, {"multislice_network": True}),
+}
+GCE_EDITS = {
+    "cname": ({}, {"name": "crenamed"}),
+    "ctype": ({}, {"machine_type": "g2-standard-8"}),
+    "cscaled": ({}, AUTOSCALED),
+    "cfixed": (AUTOSCALED, {"nodes": 1, "min_nodes": None, "max_nodes": None}),
+    "cmarks": ({}, {"labels": {"team": "a"}, "taints": [Taint(key="team")]}),
+    "cspot": ({}, {"capacity": "spot"}),
+    "cdisk": ({}, {"disk_gib": 300}),
 }
 EKS = TrainiumBlueprint(
     name="lab",
@@ -81,20 +97,32 @@ EKS = TrainiumBlueprint(
         for name, (fields, _) in EC2_EDITS.items()
     ],
 )
-GKE = TpuBlueprint(
+GKE = GkeBlueprint(
     name="lab",
     project="example-project",
     zone="us-east5-b",
     jobs=[],
     pools=[
-        TpuPool(**{"name": name, "accelerator": "v6e-16", **fields})
-        for name, (fields, _) in TPU_EDITS.items()
+        *(
+            TpuPool(**{"name": name, "accelerator": "v6e-16", **fields})
+            for name, (fields, _) in TPU_EDITS.items()
+        ),
+        *(
+            GcePool(**{"name": name, "machine_type": "n2-standard-8", "nodes": 1, **fields})
+            for name, (fields, _) in GCE_EDITS.items()
+        ),
     ],
 )
+UNPINNED = [pool.model_copy(update={"ami_release": None}) for pool in EKS.pools]
 # Terraform updates these in place, and the cloud then replaces the nodes in turn.
 ROLLING = {
     "aws_eks_node_group": ["launch_template", "version", "release_version"],
-    "google_container_node_pool": ["node_locations", "machine_type", "resource_labels"],
+    "google_container_node_pool": [
+        "node_locations",
+        "machine_type",
+        "resource_labels",
+        "disk_size_gb",
+    ],
 }
 
 
@@ -108,7 +136,7 @@ def own_type(**changes):
 
 
 def test_every_pool_field_is_edited():
-    for model, edits in ((Ec2Pool, EC2_EDITS), (TpuPool, TPU_EDITS)):
+    for model, edits in ((Ec2Pool, EC2_EDITS), (TpuPool, TPU_EDITS), (GcePool, GCE_EDITS)):
         assert {field for _, edit in edits.values() for field in edit} == set(model.model_fields)
 
 
@@ -186,12 +214,10 @@ def plan_gke(tmp_path_factory):
         ),
         ({"paused": True, "instance_types": own_type(efa_devices=0)}, {"in place", "replaced"}),
         ({"tags": {"team": "a"}}, {"rolled", "replaced"}),
-        ({"kubernetes_version": "1.35"}, {"rolled"}),
-        ({"ami_release": "1.34.9-20260714"}, {"rolled"}),
-        ({"ami_release": "1.34.9-20260625"}, {"rolled", "in place"}),
+        ({"kubernetes_version": "1.35", "pools": UNPINNED}, {"rolled"}),
         ({"network": AwsNetwork(cidr="10.8.0.0/16")}, {"replaced"}),
     ],
-    ids=["pools", "paused", "tags", "version", "newer AMI", "the default AMI", "network"],
+    ids=["pools", "paused", "tags", "version", "network"],
 )
 def test_eks(plan_eks, changes, seen):
     new = EKS.model_copy(update=changes)
@@ -201,7 +227,10 @@ def test_eks(plan_eks, changes, seen):
 @pytest.mark.parametrize(
     ("changes", "seen"),
     [
-        ({"pools": edited(GKE, TPU_EDITS)}, {"in place", "replaced", "added", "removed"}),
+        (
+            {"pools": edited(GKE, TPU_EDITS | GCE_EDITS)},
+            {"in place", "rolled", "replaced", "added", "removed"},
+        ),
         ({"tags": {"team": "a"}}, {"rolled"}),
         ({"zone": "us-east5-c"}, {"rolled", "replaced"}),
         ({"zone": "us-central1-b"}, {"replaced"}),

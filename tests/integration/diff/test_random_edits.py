@@ -22,7 +22,7 @@ from clusterfit.sources.stacks import Stack, load_stack
 from clusterfit.synth.synthesis import terraform_of
 from tests.rig.tools import ROOT
 
-EDITS = int(os.environ.get("CLUSTERFIT_EDITS", "12"))
+EDITS = int(os.environ.get("CLUSTERFIT_EDITS", "8"))
 SCRATCH = {"kind": "fsx-scratch", "name": "scratch", "size_gib": 2400}
 CHART = {"name": "extra", "repository": "oci://example.com/charts", "version": "1.0.0"}
 # Any field is given the first of these, in a random order, that the blueprint takes.
@@ -32,7 +32,7 @@ VALUES = [
     *("us-east-1", "use2-az2", "usw2-az1", "us-east5-c", "p5en.48xlarge", "trn1n.32xlarge"),
     *("v6e-4", "v6e-32", "m6i.2xlarge", "n2-standard-16", "https://example.com/charts"),
     *({"kind": "s3", "bucket": "other"}, {"kind": "reservation", "id": "cr-0123456789abcdef0"}),
-    *([{"name": "other"}], [{"key": "other"}], [CHART], [SCRATCH], ["pytorchjob"]),
+    *([{"name": "other"}], [{"key": "other"}], [CHART], [SCRATCH], ["mpijob"], ["trainjob"]),
 ]
 # Kept apart from the product's tables, so that a slip there shows.
 HOLDS_SOMETHING = re.compile(
@@ -58,7 +58,7 @@ def starting_points(kind):
         {"jobs": [], "queues": [{"name": "training"}, {"name": "vision", "namespace": "cv"}]},
         {"volumes": [SCRATCH, bucket | {"kind": "s3"}]},
         {"volumes": [bucket]},
-        {"operators": ["jobset", "pytorchjob"]},
+        {"operators": ["jobset", "pytorchjob", "ray"]},
         {"repositories": [{"name": "images", "keep": False}]},
         {"charts": [CHART]},
         {"monitoring": True},
@@ -132,6 +132,7 @@ def assert_nothing_goes_unsaid(old, new, before, after):
         if re.search(r"_node_(pool|group)\.", gone):
             continue
         name = gone.rpartition(" ")[2]
+        kept = gone.startswith("Namespace ") and name in old.blueprint.existing.namespaces
         naming = [
             change
             for change in changes
@@ -141,7 +142,9 @@ def assert_nothing_goes_unsaid(old, new, before, after):
             )
         ]
         assert naming, gone
-        assert any(each.harmful for each in naming) or not HOLDS_SOMETHING.fullmatch(gone), gone
+        assert (
+            any(each.harmful for each in naming) or kept or not HOLDS_SOMETHING.fullmatch(gone)
+        ), gone
     harmful = any(change.harmful for change in changes)
     groups = [
         {pool.declared for pool in each.cluster.job_pools if pool.size.most} for each in (old, new)

@@ -145,7 +145,7 @@ def test_no_secret_is_kept(taken):
 
 
 def test_the_documented_role_is_enough_and_can_only_list(cluster, taken):
-    page = (ROOT / "docs" / "operating.md").read_text()
+    page = (ROOT / "docs/guides/existing-clusters.md").read_text()
     (role,) = load_objects(page.split("```yaml")[1].split("```")[0])
     assert {verb for rule in role["rules"] for verb in rule["verbs"]} == {"list"}
     assert not {"secrets", "configmaps", "*"} & {r for u in role["rules"] for r in u["resources"]}
@@ -177,6 +177,47 @@ def test_what_a_restricted_account_cannot_list_is_unknown(cluster, tmp_path):
     report = json.loads(checked.stdout)
     assert not report["findings"]
     assert report["unchecked"]
+
+
+def test_a_member_of_one_namespace_gets_errors_there_and_none_elsewhere(cluster, tmp_path):
+    resources = "--resource=serviceaccounts,persistentvolumeclaims,resourcequotas,limitranges"
+    cluster.kubectl("create", "role", "look", "-n", "team", "--verb=list", resources)
+    cluster.kubectl("create", "rolebinding", "look", "-n", "team", "--role=look", "--user=eve")
+    result = clusterfit("snapshot", "--kubeconfig", cluster.kubeconfig_for("eve"), "-n", "team")
+    (tmp_path / "eve.json").write_text(result.stdout)
+    pod = {"containers": [{"name": "main", "image": "busybox"}], "serviceAccountName": "other"}
+    job = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": pod}
+    (tmp_path / "job.json").write_text(json.dumps(job))
+    files = (tmp_path / "eve.json", tmp_path / "job.json")
+    here, elsewhere = (clusterfit("check", *files, "-n", name) for name in ("team", "vision"))
+    assert (here.exit_code, "service-account-missing" in here.stdout) == (1, True)
+    assert (elsewhere.exit_code, "only namespace team" in elsewhere.stdout) == (0, True)
+
+
+def test_an_idle_karpenter_pool_and_a_quota_are_seen(fresh_kube):
+    require("kubectl")
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    fresh_kube.create(
+        {
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": "nodepools.karpenter.sh"},
+            "spec": {
+                "group": "karpenter.sh",
+                "scope": "Cluster",
+                "names": {"kind": "NodePool", "plural": "nodepools"},
+                "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+            },
+        }
+    )
+    fresh_kube.kubectl("wait", "--for=condition=Established", "crd/nodepools.karpenter.sh")
+    fresh_kube.kubectl("create", "-f", ROOT / "tests/clusterfit/sources/cases/karpenter.yaml")
+    fresh_kube.ensure_namespace("team")
+    fresh_kube.kubectl("create", "quota", "cap", "-n", "team", "--hard=pods=3")
+    seen = read_snapshot(take(fresh_kube.kubeconfig))
+    assert {(pool.chips, pool.max_nodes) for pool in seen.pools} == {(1, 32), (8, 4)}
+    (quota,) = [each for each in seen.objects if each["kind"] == "ResourceQuota"]
+    assert quota["spec"] == {"hard": {"pods": "3"}}
 
 
 def edited_kubeconfig(cluster, folder, user=None, server=None):

@@ -1,0 +1,1 @@
+"""Slurm sites, from slurm.conf and from what Slurm's own commands print."""

@@ -1,0 +1,67 @@
+"""The file that `snapshot --slurm` writes. A new field needs a default, as in any snapshot."""
+
+from collections import Counter
+from typing import Literal
+
+from pydantic import Field
+
+from blueprints.resolved.site import Site
+from clusterfit.sources.records import Record, parse_json, read
+from clusterfit.sources.slurm.partitions import Node, Partition, site_of
+
+
+class _Nodes(Record):
+    """Nodes that are alike."""
+
+    count: int = Field(ge=1)
+    cpus: int = Field(ge=1)
+    memory_mib: int = Field(ge=1)
+    gres: str = ""
+    features: list[str] = Field(default=[])
+
+
+class _Partition(Record):
+    name: str
+    default: bool = False
+    max_minutes: int | None = Field(default=None, ge=0)
+    max_nodes: int | None = Field(default=None, ge=0)
+    nodes: list[_Nodes] | None = None
+
+
+class SlurmSnapshot(Record):
+    kind: Literal["slurm-snapshot"] = "slurm-snapshot"
+    schema_version: Literal[1] = 1
+    name: str
+    taken_at: str | None = None
+    partitions: list[_Partition]
+
+    @classmethod
+    def of(cls, name: str, taken_at: str, partitions: list[Partition]) -> "SlurmSnapshot":
+        return cls(name=name, taken_at=taken_at, partitions=list(map(_recorded, partitions)))
+
+
+def _recorded(partition: Partition) -> _Partition:
+    nodes = [
+        _Nodes(count=count, cpus=cpus, memory_mib=memory_mib, gres=gres, features=sorted(features))
+        for (cpus, memory_mib, gres, features), count in (partition.nodes or {}).items()
+    ]
+    return _Partition(
+        name=partition.name,
+        default=partition.default,
+        max_minutes=partition.max_minutes,
+        max_nodes=partition.max_nodes,
+        nodes=sorted(nodes, key=str) or None,
+    )
+
+
+def load(text: str, file: str) -> Site:
+    document = parse_json(text, file, "take the snapshot again")
+    snapshot = read(SlurmSnapshot, document, file, under=("snapshot",))
+    partitions = []
+    for each in snapshot.partitions:
+        nodes: Counter[Node] = Counter()
+        for one in each.nodes or ():
+            nodes[Node(one.cpus, one.memory_mib, one.gres, frozenset(one.features))] += one.count
+        limits = (each.max_nodes, each.max_minutes)
+        partitions.append(Partition(each.name, nodes, None, *limits, each.default))
+    return site_of(snapshot.name, partitions, file)
