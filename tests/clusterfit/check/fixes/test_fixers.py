@@ -111,6 +111,16 @@ def test_a_job_moves_with_its_objects_and_their_host_names():
     assert find(objects, "value") == ["etcd.training.svc.cluster.local", "wandb.theirs.svc"]
 
 
+def test_jobs_that_share_an_object_move_together():
+    jobs = [kinds.pod({"cpu": 1}, serviceAccountName="theirs") for _ in range(2)]
+    objects = [kinds.an_object("v1", "ConfigMap"), *jobs]
+    for each in objects:
+        del each["metadata"]["namespace"]
+    new = fixed(objects, queue="training")
+    assert find(new, "namespace") == ["training"] * 3
+    assert find(new, "serviceAccountName") == ["trainer"] * 2
+
+
 def test_a_move_away_from_a_secret_is_unsafe():
     job = kinds.pod({"cpu": 1}, imagePullSecrets=[{"name": "login"}], serviceAccountName="theirs")
     del job["metadata"]["namespace"]
