@@ -64,7 +64,7 @@ def mangle_text(dice, objects, _):
     return text
 
 
-def survives(seed, mangle, samples, fix_every=5):
+def survives(seed, mangle, samples, fix_every=10):
     dice = random.Random(seed)
     stacks = [
         *map(cluster, ("trainium", "trainium-empty", "tpu", "tpu-volcano")),

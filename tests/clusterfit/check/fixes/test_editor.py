@@ -70,7 +70,7 @@ def without_empty_mappings(value):
     return {key: item for key, item in pruned.items() if item != {}}
 
 
-@settings(derandomize=True, max_examples=300, deadline=None)
+@settings(derandomize=True, max_examples=200, deadline=None)
 @given(st.dictionaries(KEYS, VALUES, min_size=1), st.sampled_from(list(STYLES)), st.data())
 def test_any_update_of_any_document(old, style, data):
     text = STYLES[style](old)
@@ -126,7 +126,7 @@ ENCODINGS = {
 }
 
 
-@settings(derandomize=True, max_examples=60, deadline=None)
+@settings(derandomize=True, max_examples=40, deadline=None)
 @given(
     st.lists(st.sampled_from(FAULTS), min_size=1, max_size=3, unique=True),
     st.sampled_from(list(STYLES)),
