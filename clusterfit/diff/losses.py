@@ -84,8 +84,10 @@ def _described(address: str, body: Body) -> tuple[str | None, str, str | None]:
     name = body.get(type_.name_attribute)
     if not isinstance(name, str) or "${" in name:
         name = address.rpartition(".")[2].split("_", 1)[-1]
+    if declared := address.partition(".")[2].partition("_repository_")[2]:
+        name = declared
     if _is_repository_step(address, body):
-        return "repository", body["input"]["NAME"], resource_type("aws_ecr_repository").loss
+        return "repository", name, resource_type("aws_ecr_repository").loss
     if type_name(address) == "helm_release" and objects_of(body) is not None:
         return None, name, None
     if type_name(address) in ("helm_release", "terraform_data"):

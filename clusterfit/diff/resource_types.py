@@ -54,7 +54,7 @@ CLUSTERS = {
             "outpost_config",
             "access_config.bootstrap_cluster_creator_admin_permissions",
         ),
-        blocks=("access_config",),
+        blocks=("access_config", "vpc_config"),
     ),
     "google_container_cluster": ResourceType(
         "cluster",
@@ -168,6 +168,7 @@ _TYPES = {
     ),
     "google_compute_subnetwork": ResourceType(None, None, fixed=("name", "network", "region")),
 }
+_SUPPORT = ResourceType(None, None, in_place=("tags", "description", "for_each"))
 _SUPPORTING = re.compile(
     r"aws_(iam_(role_)?policy.*|eks_(access|pod_identity)_.*|vpc_.*|route|route_table.*|eip"
     r"|security_group.*|(nat|internet)_gateway|placement_group|autoscaling_group_tag"
@@ -184,7 +185,7 @@ def resource_type(address: str) -> ResourceType:
     name = type_name(address)
     if name in _TYPES:
         return _TYPES[name]
-    return ResourceType(None, None) if _SUPPORTING.fullmatch(name) else ResourceType()
+    return _SUPPORT if _SUPPORTING.fullmatch(name) else ResourceType()
 
 
 class ObjectKind(NamedTuple):

@@ -14,7 +14,9 @@ from clusterfit.diff.resource_types import resource_type
 Body = Mapping[str, Any]
 
 _META = ("//", "depends_on", "lifecycle", "provider", "provisioner", "timeouts")
-_REFERENCE = re.compile(r"(?<![\w.-])((?:data\.)?[a-z]\w*\.[\w-]+)(?:\[[^\]]*\])?\.(\w+)")
+_REFERENCE = re.compile(
+    r"(?<![\w.-])((?:data\.)?[a-z]\w*\.[\w-]+)(?:\[[^\]]*\])?\.(\w+(?:\[0\]\.\w+)?)"
+)
 _PLACE_SETTINGS = ("region", "project")
 
 
@@ -94,9 +96,13 @@ class Plan:
         step = self.step(address)
         if step.action != "update":
             return step.action in ("create", "replace")
-        if attribute in (None, "latest_version", "output"):
+        if attribute is None or attribute in ("latest_version", "output"):
             return True
-        return attribute in step.causes
+        path = attribute.replace("[0]", "")
+        return any(
+            f"{path}.".startswith(f"{cause}.") or cause.startswith(f"{path}.")
+            for cause in step.causes
+        )
 
     def _moved(self, address: str) -> list[str]:
         """The provider's settings that put the resource somewhere else."""

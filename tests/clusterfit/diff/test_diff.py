@@ -136,6 +136,7 @@ def test_an_unreadable_job_is_not_a_pass(diff):
 
 
 BLOCK = pool(capacity={"kind": "capacity-block", "id": "cr-0123456789abcdef0"})
+GRANT = {"queues": [{"name": "training", "buckets": [{"name": "ours"}]}]}
 PAUSED = {"paused": True}
 
 
@@ -152,6 +153,8 @@ PAUSED = {"paused": True}
             {"ami_release": "1.35.6-20260618"},
             "go back",
         ),
+        ({"monitoring": True}, {"log_retention_days": 1}, "deletes what is older"),
+        (GRANT, {"queues": [{"name": "training"}]}, "lose rights to the bucket ours"),
         (BLOCK, {"kubernetes_version": "1.36"}, "Capacity Block that has nodes"),
         (PAUSED, {"network": {"cidr": "10.8.0.0/16"}}, "! file system data: replaced"),
     ],
@@ -159,6 +162,19 @@ PAUSED = {"paused": True}
 def test_what_loses_something_or_will_be_refused_is_harmful(diff, old, new, said):
     result = diff(old | new, old=old)
     assert (result.exit_code, said in result.stdout) == (1, True), result.stdout
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        {"network": {"private_endpoint": True, "allowed_cidrs": ["10.9.0.0/16"]}},
+        {"monitoring": True, "node_repair": True, "deletion_protection": True, "priorities": True},
+        {"repositories": []},
+    ],
+)
+def test_what_loses_nothing_is_not_harmful(diff, new):
+    result = diff(new, old={"repositories": [{"name": "images"}]} if "repositories" in new else {})
+    assert result.exit_code == 0, result.stdout
 
 
 def test_a_paused_block_may_be_upgraded(diff):
