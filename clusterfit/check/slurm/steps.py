@@ -153,7 +153,7 @@ class SlurmStep(Step):
 
 def read_steps(script: Script, grant: Grant, find_file: FindFile) -> tuple[Launch, list[SlurmStep]]:
     """A step for each launcher, or else for what srun or a container starts, or else for all."""
-    programs = [_in_its_container(command) for command in programs_of(script)]
+    programs = _in_their_containers(script)
     if script.unread_line:
         programs.append(Command((Word.unknown("", script.unread_line),), script.variables))
     everything = Launch(script, (), (), {})
@@ -178,9 +178,15 @@ def _container(command: Command) -> Container | None:
     return next(filter(None, map(read_container, command.lineage())), None)
 
 
-def _in_its_container(command: Command) -> Command:
-    container = _container(command)
-    return command._replace(env=_inside(container, command.env)) if container else command
+def _in_their_containers(script: Script) -> list[Command]:
+    """The programs, each with the environment that it and its parents have in their container."""
+    inside: dict[int, Command] = {}
+    for command in script.commands:
+        container = _container(command)
+        env = _inside(container, command.env) if container else command.env
+        parent = inside.get(id(command.parent), command.parent)
+        inside[id(command)] = command._replace(env=env, parent=parent)
+    return [inside[id(command)] for command in programs_of(script)]
 
 
 def _inside(container: Container, env: Mapping[str, Word]) -> dict[str, Word]:

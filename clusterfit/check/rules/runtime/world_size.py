@@ -90,7 +90,7 @@ def _unknown_size(step: Step, launcher: Launcher, sizes: list[int] | None) -> It
     elif launcher.name == jax.AXLEARN:
         if sizes and launcher.complete:
             yield from _axlearn_without_size(step, launcher, sizes[0])
-    elif launcher.reads_default_config and step.cooperative and sizes and sizes[0] > 1:
+    elif launcher.reads_default_config and step.cooperative and sizes and min(sizes) > 1:
         yield WORLD_SIZE.warning(
             line,
             f"{launcher.name} is given {size}, so each {step.unit} trains alone, unless a default "

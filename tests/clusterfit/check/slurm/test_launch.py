@@ -81,6 +81,12 @@ def axlearn(config, processes, address):
         (TWO, "python t.py", ["unchecked"]),
         (TWO, "srun apptainer exec x.sif /opt/node.sh", ["unchecked"]),
         ("-N1", "bash node.sh", []),
+        (
+            "-N1 --gres=gpu:2",
+            "export APPTAINERENV_PET_NPROC_PER_NODE=2\n"
+            "srun apptainer exec x.sif torchrun --no-python -- bash -c train",
+            [],
+        ),
     ],
 )
 def test_launchers(options, body, expected):
