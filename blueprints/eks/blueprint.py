@@ -99,9 +99,8 @@ class EksBlueprint(KubernetesBlueprint):
         """The AMI release of a pool that is made today. None leaves it to EKS."""
         if declared := pool.ami_release or self.ami_release:
             return declared
-        if self.hardware(pool).accelerator == "neuron" and not has_native_pytorch(
-            pool.instance_type
-        ):
+        hardware = self.hardware(pool)
+        if hardware.accelerator == "neuron" and not has_native_pytorch(hardware.name):
             return DEFAULT_AMI_RELEASE.get(self.kubernetes_version)
         return None
 

@@ -11,8 +11,9 @@ from generators.jobs.stack import job_files
 from tests.rig.aws_nodes import EFA, GPU, GROUP, chart_values, daemon_sets, nodes_of
 from tests.rig.aws_stacks import cluster_of, pool, synthesized
 from tests.rig.kube import load_objects
-from tests.rig.tools import ROOT
+from tests.rig.tools import ROOT, shared_folder
 
+TOPOLOGY_KIND = "kueue/kueue.x-k8s.io_topologies.yaml"
 TAINTS = [Taint(key="team", value="a"), Taint(key="example.com/drain", effect="NoExecute")]
 BLUEPRINTS = {
     "trainium": load_stack(str(ROOT / "stacks/trainium.py")).blueprint,
@@ -63,6 +64,7 @@ def test_every_object_passes_a_strict_dry_run(kube, stack):
     releases = document["resource"]["helm_release"]
     ours = [releases[f"{blueprint.name}_{name}"]["values"][0] for name in ("namespaces", "queues")]
     objects = [each for text in ours for each in json.loads(text)["objects"]]
+    kube.create_crds(load_objects(shared_folder("controllers") / TOPOLOGY_KIND))
     assert len(kube.dry_run(objects, *examples(blueprint))) > len(load_objects(objects))
 
 
