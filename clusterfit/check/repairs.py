@@ -65,7 +65,7 @@ def grow(pool: NodeGroup, more: int, context: Context) -> str:
     if pool.slice and pool.slice.hosts > 1:
         slices = math.ceil(more / pool.slice.hosts)
         return f"add {plural(slices, 'node pool')} like {pool.name} to {context.stack}"
-    fields = [origin.max_size_field] if pool.autoscaled else []
+    fields = [origin.max_size_field] if pool.autoscaled and origin.growth_known else []
     fields = fields or [origin.size_field, origin.max_size_field]
     named = " and ".join(dict.fromkeys(filter(None, fields)))
     return f"set {named} to {pool.most_nodes + more} for pool {name} in {context.stack}"

@@ -65,6 +65,11 @@ def _packing(gang: Gang, capacity: Capacity, context: Context) -> Iterator[Resul
     whole = packs(everyone, nodes)
     if whole is None:
         yield Unchecked(gang.line, "the pods are too varied to tell whether they pack together")
+    if whole and not context.cluster.origin.growth_known:
+        present = Counter({state: capacity.pools[state[0]].size.least for state in nodes})
+        if not packs(everyone, +present):
+            reason = "the job needs more nodes than there are, and no autoscaler is known to run"
+            yield Unchecked(gang.line, reason)
     if whole is not False:
         return
     room, fix = _supply(everyone, capacity), _repair(everyone, capacity, context)

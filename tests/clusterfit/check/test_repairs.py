@@ -270,3 +270,13 @@ def test_a_snapshot_with_no_accelerator_may_have_some_at_zero():
     _, system = cluster("p5").pools
     assert verdicts(check(pod(), foreign(system))) == ["warning resource-unknown"]
     assert check(pod(), foreign()).findings == ()
+
+
+def test_nodes_that_no_known_autoscaler_adds_are_not_counted_on():
+    h100, _ = cluster("p5").pools
+    eksctl = Origin("eksctl", "desiredCapacity", "maxSize", growth_known=False)
+    stack = foreign(h100._replace(nodes=1), origin=eksctl)
+    assert "no autoscaler is known" not in str(check(tasks((1, WHOLE_NODE)), stack).unchecked)
+    assert "no autoscaler is known" in str(check(tasks((2, WHOLE_NODE)), stack).unchecked)
+    (finding,) = check(tasks((5, WHOLE_NODE)), stack).findings
+    assert "set desiredCapacity and maxSize to 5" in finding.fix

@@ -20,7 +20,8 @@ _POD_COUNTS = (PODS, "count/pods")
 
 
 def _unknown(workload: Workload, context: Context) -> Iterator[Result]:
-    if context.cluster.objects is None and workload.pod_sets:
+    cluster = context.cluster
+    if (cluster.objects is None or not cluster.origin.all_objects) and workload.pod_sets:
         reason = "the namespace's quotas, limit ranges and Pod Security level are not known"
         yield Unchecked(workload.namespace.line, reason)
 
