@@ -34,6 +34,7 @@ spec:
                     --rdzv-endpoint {name}-worker-0.{name}:29500 train.py --run "$RUN"
               env:
                 - {{name: OMP_NUM_THREADS, value: "2"}}
+                - {{name: CCOM_SOCKET_IFNAME, value: eth0}}
                 - {{name: CHECKPOINTS, value: "s3://example/{name}"}}
               resources:
                 requests: {{cpu: "16", memory: 128Gi}}
@@ -54,6 +55,7 @@ TRAINIUM_NODE = {
     "devices": "{aws.amazon.com/neuron: 16, vpc.amazonaws.com/efa: 8}",
 }
 P5 = {"kind": "p5", "name": "bench", "region": "us-east-2", "kubernetes_version": "1.35"}
+QUEUE = {"name": "training", "buckets": [{"name": "example"}]}
 TPU = {
     "kind": "tpu",
     "name": "bench",
@@ -71,7 +73,9 @@ def write_workloads(folder: Path) -> None:
         "gang-2.yaml": GANG.format(name="train", pods=2, **TRAINIUM_NODE),
     }
     for nodes in (2, 1024):
-        files[f"nodes-{nodes}.yaml"] = yaml.dump({**P5, "pools": [_pool("h100", nodes)]})
+        files[f"nodes-{nodes}.yaml"] = yaml.dump(
+            {**P5, "pools": [_pool("h100", nodes)], "queues": [QUEUE]}
+        )
         files[f"gang-{nodes * 8}.yaml"] = GANG.format(name="train", pods=nodes * 8, **ONE_GPU)
     for count in (1000, 10000):
         (folder / f"files-{count}").mkdir()
