@@ -20,7 +20,14 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 ONLY_PARSED = re.compile(
     r"clusterfit (preflight|snapshot|status|logs|cancel)|cluster\.json|/tmp/| -$"
 )
-STACK_OF = {"p5": "p5", "tpu": "tpu", "slurm": "rocm", "queues": "p5", "company": "p5"}
+STACK_OF = {
+    "p5": "p5",
+    "tpu": "tpu",
+    "gke": "tpu",
+    "slurm": "rocm",
+    "queues": "p5",
+    "company": "p5",
+}
 
 
 def blocks(*languages):
@@ -83,6 +90,10 @@ def test_command(command, project):
             arguments = ["--dry-run", *(word for word in arguments if word != "--follow")]
         if name == "check":
             _provide(arguments[0], arguments[1], project)
+        if "--script" in arguments:
+            script = project / arguments[arguments.index("--script") + 1]
+            script.parent.mkdir(exist_ok=True)
+            script.write_text("torchrun train.py\n")
         result = clusterfit(name, *arguments)
         assert result.exit_code == 0, result.output
 

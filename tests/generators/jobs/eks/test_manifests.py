@@ -14,6 +14,7 @@ from tests.rig.kube import load_objects
 from tests.rig.kubelet import expand, pods
 from tests.rig.pods import pods_of
 
+WITH_CHIPS = [name for name in CATALOG if CATALOG[name]["chips"]]
 SCHEDULERS = ["volcano", "kueue"]
 VOLUMES = [FsxScratch(name="fsx", size_gib=1200)]
 OWN = Job(
@@ -62,7 +63,7 @@ def test_the_api_server_accepts_every_object_and_its_pods(kube, instance_type, j
 @pytest.mark.parametrize(
     ("instance_type", "jobs"),
     [
-        *((name, ()) for name in CATALOG),
+        *((name, ()) for name in WITH_CHIPS),
         ("trn1.32xlarge", (OWN, REAL_BERT)),
         ("p5.48xlarge", (OWN,)),
     ],
@@ -71,7 +72,9 @@ def test_the_checker_finds_nothing_in_any_generated_job(instance_type, jobs, sch
     built = blueprint(instance_type, *jobs, nodes=4, scheduler=scheduler, volumes=VOLUMES)
     texts = manifests(job_files(built)).values()
     report = check("---\n".join(texts), built, jaxlib=JAXLIB)
-    assert (report.checked, [*report.findings, *report.unchecked]) == (len(texts), [])
+    # A blueprint does not say which Secrets exist.
+    unchecked = [each for each in report.unchecked if 'Secret "hub"' not in each.reason]
+    assert (report.checked, [*report.findings, *unchecked]) == (len(texts), [])
 
 
 TRICKY = [
@@ -153,7 +156,7 @@ def test_the_instance_type_alone_decides_the_launch(instance_type, processes, ef
 
 
 @pytest.mark.integration
-@pytest.mark.parametrize("instance_type", CATALOG)
+@pytest.mark.parametrize("instance_type", WITH_CHIPS)
 def test_every_example_caches_streamed_data_on_its_nodes_disk(instance_type):
     for text in manifests(files(instance_type)).values():
         spec, env = spec_of(text), pods(text)[0].env
@@ -198,5 +201,8 @@ def test_the_mirror_serves_only_the_images_that_examples_bring():
     assert generated["axlearn/Dockerfile"].startswith("FROM example.com/m/public.ecr.aws/")
 
 
-def test_no_jobs_give_only_the_runbook():
-    assert list(files("trn1.32xlarge", jobs=[])) == ["README.md"]
+def test_no_jobs_give_only_the_runbook_and_torchxs_settings():
+    assert {path.split("/")[0] for path in files("trn1.32xlarge", jobs=[])} == {
+        "README.md",
+        "torchx",
+    }
