@@ -115,6 +115,7 @@ def test_of_the_output_only_the_lock_file_is_committed(tmp_path):
     assert listed.stdout.split() == [lock]
 
 
+@pytest.mark.integration
 def test_a_stack_of_the_users_own_can_be_snapshotted(pytester):
     test = """
         from cdktf import Testing, TerraformStack

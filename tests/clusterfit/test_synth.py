@@ -54,6 +54,7 @@ def test_it_ends_with_the_next_commands(synthesized):
     ]
 
 
+@pytest.mark.integration
 def test_output_is_identical_from_any_folder_and_from_two_runs_at_once(synthesized, project):
     shutil.rmtree(project / "cdktf.out")
     runs = [
@@ -106,6 +107,7 @@ def test_extend_can_use_cdktn(project):
     assert stack["output"]["role"]["value"] == "${aws_iam_role.trainium_node.arn}"
 
 
+@pytest.mark.integration
 def test_a_stack_file_may_call_node_while_it_loads(project):
     append(project, "import constructs\nfor _ in range(300): constructs.RootConstruct()\n")
     assert run("clusterfit", "synth", "trainium", cwd=project).stderr == ""
@@ -118,10 +120,12 @@ def test_a_failure_leaves_the_earlier_output_whole(project):
     )
     result = run("clusterfit", "synth", cwd=project, check=False)
     assert result.returncode == 2
-    assert result.stderr.startswith("stacks/trainium.py:19: error: ZeroDivisionError")
+    last = len((project / "stacks/trainium.py").read_text().splitlines())
+    assert result.stderr.startswith(f"stacks/trainium.py:{last}: error: ZeroDivisionError")
     assert files(project / "cdktf.out") == before
 
 
+@pytest.mark.integration
 def test_ctrl_c_leaves_the_earlier_output_whole(project):
     before = files(project / "cdktf.out")
     waits = "    import time; open('reached', 'w').close(); time.sleep(300)\n"
@@ -135,6 +139,7 @@ def test_ctrl_c_leaves_the_earlier_output_whole(project):
     assert files(project / "cdktf.out") == before
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("spare_kib", [8, 120])
 def test_a_full_disk_leaves_the_earlier_output_whole(project, spare_kib):
     """The disk fills while jobs are written, or while CDKTF writes."""
@@ -153,6 +158,7 @@ def test_a_full_disk_leaves_the_earlier_output_whole(project, spare_kib):
     assert "Traceback" not in result.stderr
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("node", [None, "echo v18.19.0", "exit 1"])
 def test_an_unsuitable_node_gets_one_line(project, node):
     (project / "bin").mkdir()
