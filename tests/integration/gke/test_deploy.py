@@ -39,10 +39,7 @@ def test_cdktf_deploys_and_destroys_the_tpu_stack(tmp_path):
         assert "system-cluster-critical" in scope["values"]
         for text in manifests(shipped("tpu")):
             rig.kube.kubectl("create", "--dry-run=server", "-f", "-", stdin=text)
-        assert (
-            rig.env["GOOGLE_OAUTH_ACCESS_TOKEN"]
-            not in (tmp_path / "terraform.tpu.tfstate").read_text()
-        )
+        assert f'"{rig.kube.token}"' not in (tmp_path / "terraform.tpu.tfstate").read_text()
         terraform = Terraform(tmp_path / "cdktf.out/stacks/tpu", env=rig.env, locked=True)
         assert terraform.plan().changes == {}
 
