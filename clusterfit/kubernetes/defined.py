@@ -17,6 +17,7 @@ KUEUE_GROUP = "kueue.x-k8s.io"
 _CLUSTER_WIDE = {
     "Namespace": "",
     "PriorityClass": "scheduling.k8s.io",
+    "RuntimeClass": "node.k8s.io",
     "CSIDriver": "storage.k8s.io",
     "CustomResourceDefinition": "apiextensions.k8s.io",
     "Queue": VOLCANO_GROUP,

@@ -16,6 +16,7 @@ from clusterfit.findings import Finding, Result, Rule, Unchecked
 from clusterfit.kubernetes.pods import Text, Volume
 from clusterfit.kubernetes.readers.resources import GCS_FUSE_ANNOTATION
 from clusterfit.kubernetes.readers.trainjob_refusals import RUNTIME_MISSING
+from clusterfit.kubernetes.readers.values import text
 from clusterfit.kubernetes.schema.forms import is_subdomain
 from clusterfit.kubernetes.workload import Workload
 
@@ -202,6 +203,21 @@ def _priority_class(workload: Workload, context: Context) -> Iterator[Result]:
         )
 
 
+def _runtime_class(workload: Workload, context: Context) -> Iterator[Result]:
+    for pods in workload.pod_sets:
+        name = text(pods.pod.source, "runtimeClassName")
+        if name is None or context.defined.find("RuntimeClass", name.value):
+            continue
+        what = f"RuntimeClass {quoted(name.value[:80])}"
+        built_in = (context.cluster.platform, name.value) == ("gke", "gvisor")
+        if built_in or not (context.from_blueprint and name.known):
+            yield Unchecked(name.line, f"whether the {what} exists is not known")
+        else:
+            message = f"the stack makes no {what}, and without it the pods are refused"
+            fix = "remove runtimeClassName, or give the file that defines the class"
+            yield RUNTIME_CLASS_MISSING.warning(name.line, message, fix)
+
+
 def _drivers(workload: Workload, context: Context) -> Iterator[Result]:
     on_google = context.cluster.platform != "eks"
     for pod in (pods.pod for pods in workload.pod_sets):
@@ -286,6 +302,13 @@ PRIORITY_CLASS_MISSING = Rule(
     "Remove it, or create it and list it in `existing.priority_classes`.",
     "https://github.com/google/tunix/pull/2342",
 )
+RUNTIME_CLASS_MISSING = Rule(
+    "runtime-class-missing",
+    "The pod names a RuntimeClass, such as the GPU Operator's `nvidia`, that the stack does not "
+    "make. It is a warning, since a chart of your own may make it.",
+    "Remove `runtimeClassName`: a stack's GPU nodes need none.",
+    "https://kubernetes.io/docs/concepts/containers/runtime-class/",
+)
 VOLUME_DRIVER_MISSING = Rule(
     "volume-driver-missing",
     "Nothing will mount a volume: its CSI driver is not installed, or a pod with a Cloud Storage "
@@ -300,7 +323,13 @@ RULES = (
     CLAIM_MISSING,
     SERVICE_ACCOUNT_MISSING,
     PRIORITY_CLASS_MISSING,
+    RUNTIME_CLASS_MISSING,
     VOLUME_DRIVER_MISSING,
     RUNTIME_MISSING,
 )
-CHECKS = tuple(map(Check, (_kind, _namespace, _scheduler, _references, _priority_class, _drivers)))
+CHECKS = tuple(
+    map(
+        Check,
+        (_kind, _namespace, _scheduler, _references, _priority_class, _runtime_class, _drivers),
+    )
+)

@@ -152,6 +152,11 @@ ON_VOLCANO = {
         [an_object("scheduling.k8s.io/v1", "PriorityClass"), pod(priorityClassName="train")],
         [],
     ),
+    "a runtime class": (pod(runtimeClassName="nvidia"), ["warning runtime-class-missing"]),
+    "a runtime class of the input": (
+        [an_object("node.k8s.io/v1", "RuntimeClass"), pod(runtimeClassName="train")],
+        [],
+    ),
     "an underscore": (pod() | {"metadata": {"name": "llama2_7b"}}, ["error name-invalid"]),
     "a digit first, for a Service": (
         kinds.pytorch_job(2, template())[0] | {"metadata": {"name": "7b"}},
