@@ -9,7 +9,7 @@ import zipfile
 import boto3
 import pytest
 import yaml
-from moto import mock_aws
+from moto.server import ThreadedMotoServer
 
 from blueprints import BucketAccess, Queue
 from clusterfit.sources.stacks import load_stack
@@ -82,11 +82,14 @@ def test_a_requirements_file_is_installed_before_the_command(tmp_path):
 
 
 @pytest.fixture
-def bucket():
-    with mock_aws():
-        client = boto3.client("s3", region_name="us-east-1")
-        client.create_bucket(Bucket="team")
-        yield client
+def bucket(monkeypatch):
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.get_host_and_port()[1]}")
+    client = boto3.client("s3", region_name="us-east-1")
+    client.create_bucket(Bucket="team")
+    yield client
+    server.stop()
 
 
 def test_a_large_source_goes_through_the_queues_bucket(tmp_path, bucket, capsys):

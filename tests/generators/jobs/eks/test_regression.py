@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from blueprints import AxlearnFuji, BertPretrain, Job
+from clusterfit.sources.stacks import load_stack
 from generators.jobs.stack import job_files
 from generators.output import write_files
 from tests.generators.jobs.eks.support import blueprint, files
@@ -24,6 +25,14 @@ WORKFLOW = "regression/workflow.yml"
 def test_actionlint_and_shellcheck_pass_the_workflow(instance_type):
     lint = (require("actionlint"), f"-shellcheck={require('shellcheck')}", "-")
     assert run(*lint, stdin=files(instance_type)[WORKFLOW]).stdout == ""
+
+
+@pytest.mark.integration
+def test_a_gke_stack_has_a_workflow_that_passes_actionlint_and_shellcheck():
+    generated = job_files(load_stack(ROOT / "stacks/tpu.py").blueprint)
+    lint = (require("actionlint"), f"-shellcheck={require('shellcheck')}", "-")
+    assert run(*lint, stdin=generated[WORKFLOW]).stdout == ""
+    assert "jax-smoke" in json.loads(generated["regression/examples.json"])
 
 
 def test_the_workflow_holds_no_hardware_fact():

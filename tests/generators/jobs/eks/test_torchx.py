@@ -5,7 +5,7 @@ import shlex
 import pytest
 import yaml
 
-from blueprints import Ec2Pool, Taint
+from blueprints import Ec2Pool, Job, Taint
 from generators.output import write_files
 from tests.clusterfit.check.support import check
 from tests.generators.jobs.eks.support import blueprint, files
@@ -88,3 +88,15 @@ def test_no_route_is_offered_that_torchx_could_not_take(fields):
     generated = files("trn1.32xlarge", **fields)
     assert "bert.yaml" in generated
     assert not [name for name, text in generated.items() if "torchx" in name + text]
+
+
+@pytest.mark.integration
+def test_a_gpu_stack_has_the_route_without_bert(tmp_path):
+    own = Job(name="own", image="a:1", command="train")
+    write_files(tmp_path, files("p5.48xlarge", own))
+    job = dry_run(tmp_path)
+    (container,) = job["spec"]["tasks"][0]["template"]["spec"]["containers"]
+    limits = container["resources"]["limits"]
+    assert (limits["nvidia.com/gpu"], limits["vpc.amazonaws.com/efa"]) == ("8", "32")
+    assert "all_reduce.py --device=cuda --chips=8 --efa=32" in container["command"][-1]
+    assert not check(job, blueprint("p5.48xlarge", own), namespace="training").findings
