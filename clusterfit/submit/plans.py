@@ -1,7 +1,5 @@
 """What `submit` would send to a Kubernetes cluster. Making a plan needs no cluster."""
 
-import os
-import posixpath
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
@@ -27,6 +25,7 @@ from clusterfit.submit.request import (
     refuse_options_for_file,
     undeclared,
 )
+from clusterfit.submit.scripts import refuse_script_left_behind, refuse_script_missing_from
 from generators.images import mirrored
 from generators.jobs.archive import Archive
 from generators.jobs.files import as_yaml
@@ -66,8 +65,10 @@ def plan(stack: Stack, cluster: Cluster, request: Request, taken: TakenNames) ->
         cause = f"the image of job {quoted(placement.job.name)} has not been built"
         raise InputError(cause, "build it as the stack's runbook says, and give it with --image")
     archive = archive_of(placement.job, root)
-    if request.job is None:
-        _refuse_script_left_behind(request, archive)
+    if archive:
+        refuse_script_missing_from(archive, placement.job)
+    elif request.job is None and "image" not in request.fields:
+        refuse_script_left_behind(placement.job)
     upload = upload_for(placement, archive) if archive else None
     objects = job_objects(*with_code(run, root, archive, upload, images.mirror))
     if blueprint is None:
@@ -75,22 +76,6 @@ def plan(stack: Stack, cluster: Cluster, request: Request, taken: TakenNames) ->
     text = as_yaml(*map(_without_archive, objects))
     report = check_texts({f"<{placement.job.name}>": text}, cluster, stack=stack.file)
     return Plan(objects, report, archive, upload)
-
-
-def _refuse_script_left_behind(request: Request, archive: Archive | None) -> None:
-    """An example image holds nobody's code, so a script of this machine must travel."""
-    words = (word for each in request.command for word in each.split())
-    script = next((word for word in words if word.endswith((".py", ".sh"))), None)
-    if script is None or "image" in request.fields or not os.path.isfile(script):  # noqa: PTH113
-        return
-    if any(script.startswith(path) for path in request.fields.get("mounts", {}).values()):
-        return
-    if archive is None:
-        cause = f"{quoted(script)} is on this machine, and would not reach the cluster"
-        raise InputError(cause, "add `--source .`, or give an --image that holds it")
-    if posixpath.normpath(script) not in archive.sizes and "cd " not in " ".join(request.command):
-        fix = "write its path from the source folder, and see that .gitignore does not list it"
-        raise InputError(f"the job starts in its source, which has no {quoted(script)}", fix)
 
 
 def _without_archive(body: Object) -> Object:

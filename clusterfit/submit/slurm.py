@@ -26,6 +26,7 @@ from clusterfit.submit.request import (
     refuse_options_for_file,
     undeclared,
 )
+from clusterfit.submit.scripts import refuse_script_missing_from
 from clusterfit.submit.squeue import SlurmJob, run
 from generators.jobs.archive import STATE_FOLDER
 from generators.jobs.slurm.script import job_script
@@ -108,6 +109,8 @@ class Slurm:
 
     def _files(self, allocation: Allocation) -> dict[str, str]:
         name, archive = allocation.job.name, archive_of(allocation.job, project_root())
+        if archive:
+            refuse_script_missing_from(archive, allocation.job)
         files = job_script(allocation, self._site, archive, f"{STATE_FOLDER}/{name}").files
         script = {f"{name}.sbatch": files[f"{name}.sbatch"]}
         accept(check_texts(script, self._site, stack=self._stack.file), archive)

@@ -23,12 +23,15 @@ STATE_FOLDER = ".clusterfit"
 _CLUTTER = frozenset({".git", "__pycache__", "cdktf.out", STATE_FOLDER})
 _CREDENTIALS = GitIgnoreSpec.from_lines(
     [
-        *(".env", ".env.*", "*.env", ".envrc", ".netrc", ".pypirc", ".git-credentials"),
-        *("*.pem", "*.key", "*.p12", "*.pfx", "*.ppk", "*.tfstate", "*.tfstate.*", "kubeconfig"),
+        *(".env", ".env[-._]*", "*.env", ".envrc", ".netrc", ".npmrc", ".pgpass", ".pypirc"),
+        *(".boto", ".git-credentials", ".s3cfg", ".vault-token", "*credentials.json"),
+        *("*.pem", "*.key", "*.p12", "*.pfx", "*.ppk", "secrets.yaml", "secrets.yml"),
         *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*"),
-        *(".ssh", ".aws", ".kube", ".gnupg", ".secrets"),
+        *("*.tfstate", "*.tfstate.*", "*.tfvars", "kubeconfig", "kubeconfig.y*ml", "*.kubeconfig"),
+        *(".aws", ".azure", ".docker", ".gnupg", ".huggingface", ".kube", ".secrets", ".ssh"),
     ]
 )
+_CREDENTIAL_PATHS = (".config/gcloud", "huggingface/token", "huggingface/stored_tokens")
 # A Google service account's key is such a block inside a JSON file of any name.
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY-----(\\n|\s)+[\w+/]{20}")
 _MAX_KEY_FILE_BYTES = 32 * 1024
@@ -159,7 +162,8 @@ def _is_virtual_environment(path: Path) -> bool:
 
 
 def _is_named_as_credentials(path: Path) -> bool:
-    return _CREDENTIALS.match_file(path.name.lower())
+    with_folder = f"{path.parent.name}/{path.name}"
+    return with_folder in _CREDENTIAL_PATHS or _CREDENTIALS.match_file(path.name.lower())
 
 
 def _reason_to_withhold(path: Path, root: Path) -> str | None:

@@ -76,6 +76,8 @@ def test_the_checker_refuses_a_job_that_would_hang(packages):
         ("train.py", "to run a script"),
         ("ncl", 'write "nccl"'),
         ("-- python train.py", "add `--source .`"),
+        ("--source=. --image=a:1 -- torchrun code/train.py", 'write "train.py"'),
+        ("--source=. -- torchrun --nnodes 1 trian.py", 'write "train.py"'),
         ("--source=nowhere -- a", "is not a folder"),
         ("--nodes=99 -- a", "--nodes: "),
         ("--name=A_b -- a", "--name: "),
@@ -90,6 +92,14 @@ def test_bad_input_is_refused_with_a_repair(arguments, words):
     result = clusterfit("submit", P5, *arguments.split())
     assert (result.exit_code, words in result.stderr) == (2, True), result.output
     assert "hunter" not in result.output
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["cd a && python b.py"], ["python", "/opt/b.py"], ["b.sh"], ["run", "--out", "b.py"]],
+)
+def test_a_script_that_need_not_be_in_the_source_is_let_through(command):
+    assert "kind: Job" in dry_run("--source=.", "--", *command)
 
 
 def test_a_large_source_needs_a_bucket(tmp_path):

@@ -69,6 +69,8 @@ def test_credentials_never_travel_even_when_git_would_take_them(tmp_path):
         ".git/config",
     ]
     files = {"train.py": "", ".gitignore": "!.env\n", "account.json": f'{{"private_key": "{KEY}"}}'}
+    secrets += [".config/gcloud/a.db", ".cache/huggingface/token", ".docker/config.json"]
+    secrets += [".env-prod", "prod.kubeconfig", "credentials.json", "terraform.tfvars", ".npmrc"]
     write(tmp_path, {**dict.fromkeys(secrets, "x"), **files, "env/pyvenv.cfg": ""})
     assert names(tmp_path) == [".gitignore", "train.py"]
     assert '"account.json" holds a private key' in pack(tmp_path).withheld

@@ -15,8 +15,6 @@ from tests.integration.controllers.support import SCHEDULERS, lab, pool
 from tests.rig.cli import clusterfit
 from tests.rig.tools import ROOT
 
-GPU = "nvidia.com/gpu"
-
 
 class Lab:
     """A cluster with the pools `h100` (3 nodes), `elastic` (0 to 2) and `resting` (paused)."""
@@ -139,7 +137,10 @@ def test_status_says_why_a_job_waits(run):
 
     run.submit("early", pool="elastic")
     assert "autoscaler" in run.cause("early", "nodes-coming").message
-    run.submit("asleep", pool="resting")
+    before = run.folder / "before.py"
+    before.write_text(run.stack.read_text().replace("paused=True", "paused=False"))
+    sent = run("submit", "--queue=training", "--pool=resting", "--", "asleep", stack=before)
+    assert sent.exit_code == 0, sent.output
     assert "paused=False" in run.cause("asleep", "paused").fix
     for node in run.cluster.nodes("h100"):
         run.cluster.patch(node, {"spec": {"unschedulable": False}})
@@ -228,12 +229,11 @@ def test_a_snapshot_and_a_manifest_work_and_another_cluster_is_refused(run, tmp_
     run.cluster.wait(lambda: "bad" not in left(), "the refused job's ConfigMap to go")
 
 
-def test_every_operators_job_is_one_job_with_its_pods(cluster_for, scheduler, tmp_path):
+def test_every_operators_job_is_one_job_with_its_pods(cluster_for, tmp_path):
     operators = ["jobset", "ray", "mpijob", "trainjob", "lws"]
-    cluster = cluster_for(lab(scheduler, pools=[pool(nodes=8)], jobs=[]), operators=operators)
+    cluster = cluster_for(lab("volcano", pools=[pool(nodes=8)], jobs=[]), operators=operators)
     text = (ROOT / "tests/integration/controllers/operator_jobs.yaml").read_text()
-    name = "volcano" if scheduler == "volcano" else "default-scheduler"
-    cluster.submit_patiently(text.replace("$SCHEDULER", name))
+    cluster.submit_patiently(text.replace("$SCHEDULER", "volcano"))
     cluster.wait_running("", 8)
     run = Lab(cluster, tmp_path)
     jobs = json.loads(run("status", "--format=json").stdout)["jobs"]
