@@ -50,9 +50,7 @@ def fix_paths(paths: Paths, cluster: Cluster | Site, options: Options, choices: 
         if old.data != new.data
     ]
     stdin = next((source.data for source in last.run.files if source.path == STDIN), None)
-    # One change can end findings of several rules.
-    changed = {(each.file, each.line, each.change): each for each in reversed(last.fixed)}
-    fixed = tuple(changed[key] for key in sorted(changed))
+    fixed = tuple(sorted(last.fixed, key=lambda each: (each.file, each.line)))
     return Outcome(_with_edits(last.run, last.proposals), fixed, changes, stdin)
 
 

@@ -26,6 +26,11 @@ def world_size(task: Task) -> None:
     _trust_only_errors(task)
     launch = launch_of(task)
     for process, launcher in _launchers(launch):
+        for spec in task.parents(process.pods)[1:2]:
+            if "completions" in spec and spec["completions"] != spec.get("parallelism"):
+                task.editor.mark_unsafe(
+                    "parallelism and completions differ, so either may be meant"
+                )
         world = world_of(task, launch, process.pods)
         sizes = launch.group_sizes(process.pods, launcher)
         text, per_node = LaunchText(task, process.container), launcher.per_node

@@ -93,13 +93,16 @@ def _wanted(state: State, name: str, choices: Choices) -> list[Proposal]:
 
 
 def _compatible(proposals: list[Proposal]) -> tuple[list[Proposal], list[Edit]]:
-    """The fixes that can be made together, errors first, and their edits in order."""
+    """The fixes that can be made together, errors first, and their edits in order.
+
+    Of several findings that have the same edits, only the first counts.
+    """
     made: list[Proposal] = []
     taken: list[Edit] = []
     for proposal in sorted(proposals, key=lambda each: each.finding.severity != "error"):
         places = [(bisect_left(taken, edit), edit) for edit in proposal.edits]
         new = [(index, edit) for index, edit in places if taken[index : index + 1] != [edit]]
-        if not any(
+        if new and not any(
             _touch(edit, other)
             for index, edit in new
             for other in taken[max(index - 1, 0) : index + 1]

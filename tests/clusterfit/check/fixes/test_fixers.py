@@ -425,3 +425,15 @@ def test_a_resize_to_the_namespaces_quota():
     quota = kinds.an_object("v1", "ResourceQuota", {"hard": {f"requests.{GPU}": 16}})
     job = [quota, *kinds.jobset(4, kinds.template())]
     assert sizes(fixed(job, kinds.everything(), unsafe=True))["parallelism"] == [2]
+
+
+def test_a_launcher_does_not_follow_numbers_that_disagree():
+    job = launching(RUN.format(4, HOST))
+    find(job, "replicatedJobs")[0][0]["template"]["spec"]["completions"] = 1
+    assert "parallelism and completions differ" in refusal(job, kinds.everything())
+
+
+def test_one_edit_for_several_findings_is_told_once():
+    job = launching(f"torchrun {SIZE} a.py")
+    outcome, _ = fix_bytes(as_text(job).encode(), kinds.everything())
+    assert len(outcome.fixed) == 1
