@@ -87,7 +87,7 @@ class Job(Model):
         default={}, description="For each volume's name, the path at which the job sees it."
     )
     max_restarts: int = Field(
-        default=0, ge=0, description="How often the whole job restarts on failure."
+        default=0, ge=0, lt=2**31 - 1, description="How often the whole job restarts on failure."
     )
     operator: Operator | None = Field(
         default=None,

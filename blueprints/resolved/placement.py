@@ -171,6 +171,10 @@ class Placement(NamedTuple):
         as_jobset = 'remove it, or set operator to "jobset"'
         if self.pool.slice and self.job_kind != job_kinds.JOBSET:
             yield Fault(("operator",), "a TPU job is always a JobSet", "remove operator")
+        kept = self.job_kind in (job_kinds.RAY_JOB, job_kinds.TRAIN_JOB)
+        if kept and self.job.keep_for != Job.model_fields["keep_for"].default:
+            cause = f"a {self.job_kind.kind} stays until it is deleted"
+            yield Fault(("keep_for",), cause, "remove keep_for")
         if self.job_kind != job_kinds.TRAIN_JOB:
             return
         if self.job.max_restarts:

@@ -90,6 +90,8 @@ def test_the_kind_under_volcano(job, fields, kind):
         ("p5.48xlarge", {"timeout": 90}, "such as 90m"),
         ("p5.48xlarge", {"timeout": "0s"}, "from 1s"),
         ("p5.48xlarge", {"operator": "trainjob", "max_restarts": 1}, "set operator to"),
+        ("p5.48xlarge", {"operator": "ray", "keep_for": "1h"}, "remove keep_for"),
+        ("p5.48xlarge", {"max_restarts": 2**31}, "less than"),
         ("trn1.32xlarge", {"accelerators": 2}, "set accelerators to 1 or 16"),
     ],
 )

@@ -5,11 +5,13 @@ from functools import partial
 
 import pytest
 
+from blueprints.gke.capacity import QUEUED_TAINT
 from generators.jobs.stack import write_jobs
 from tests.generators.jobs.eks.test_torchx import dry_run as torchx_job
 from tests.rig.controllers.jobs import gang_sizes, outcome
 from tests.rig.controllers.nodes import pool_of
 from tests.rig.controllers.stack import examples, shipped_blueprints, with_members
+from tests.rig.google_autoscaler import grant_request
 
 BLUEPRINTS = {name: with_members(each) for name, each in shipped_blueprints().items()}
 
@@ -42,6 +44,8 @@ def test_each_example_is_bound_as_a_gang_and_completes(cluster_for, stack):
         name, pool = placement.job.name, placement.pool.labels["clusterfit/pool"]
         cluster.scale(pool)
         *_, job = cluster.submit(files[name], by=cluster.member(placement.queue.name))
+        if QUEUED_TAINT in placement.pool.taints:
+            grant_request(cluster, pool)
 
         pods = run_as_one_gang(cluster, job)
         pools = {node["metadata"]["name"]: pool_of(node) for node in cluster.nodes()}

@@ -44,6 +44,7 @@ _OBSOLETE = {
         (TPU,), "is for XRT, which PJRT replaced", ", and set PJRT_DEVICE=TPU"
     ),
 }
+_AWS_PLUGIN = ("ofi", "libfabric", "aws libfabric")
 _INDEX = "JOB_COMPLETION_INDEX"
 _REFERENCE = re.compile(r"\$\((\w+)\)")
 _NAME = re.compile(r"\$\{?(\w+)")
@@ -52,6 +53,10 @@ _SHELL_STYLE = re.compile(r"(?:--?[\w-]+=)?\$\{?\w+\}?(?::(?:\d+|\$\{?\w+\}?))?"
 
 def check_obsolete(job: JobLaunch, context: Context) -> Iterator[Result]:
     for process in job.processes:
+        network = process.launch.env.get("NCCL_NET")
+        if context.cluster.platform == "gke" and network and network.raw.lower() in _AWS_PLUGIN:
+            message = "NCCL_NET names AWS's plugin for EFA, which nodes on Google Cloud do not have"
+            yield VARIABLE_OBSOLETE.warning(network.line, message, "remove NCCL_NET")
         for name, word in process.launch.env.items():
             entry = _OBSOLETE.get(name)
             if entry is None or not any(

@@ -181,12 +181,25 @@ def _per_node(step: Step, launcher: Launcher) -> Iterator[Result]:
     message = f"{starts} ({setting}), but {has}"
     if launcher.per_node_is_total:
         fix += ", since it counts the processes of all machines"
+    if count <= devices and on_gpus:
+        yield from _hidden_gpus(launcher, count, starts)
     if count > devices:
         # MPI programs often run helper ranks beside those that have a device.
         certain = step.devices_certain and launcher.counts != "slots"
         yield _report(launcher, line, message, fix, certain=certain)
     elif count < devices and not launcher.command.conditional and step.leaves_devices_idle(count):
         yield WORLD_SIZE.warning(line, f"{message}, so some stay idle", f"{fix}, or request fewer")
+
+
+def _hidden_gpus(launcher: Launcher, count: int, starts: str) -> Iterator[Result]:
+    """Processes that share a GPU stop NCCL. A program without NCCL may mean them to."""
+    visible = launcher.command.env.get("CUDA_VISIBLE_DEVICES")
+    if visible is None or not re.fullmatch(r"\d+(,\d+)*", visible.raw):
+        return
+    shown = len(visible.raw.split(","))
+    if shown < count:
+        message = f"{starts}, but CUDA_VISIBLE_DEVICES shows them {counted(shown, 'GPU')}"
+        yield WORLD_SIZE.warning(visible.line, message, "remove CUDA_VISIBLE_DEVICES")
 
 
 WORLD_SIZE = Rule(
