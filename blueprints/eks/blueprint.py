@@ -32,6 +32,7 @@ ADDRESSES_PER_NODE = 5 + SPARE_ADDRESSES
 _OLDEST_VERSION = "1.30"
 _ROLE_NAME_LIMIT = 64
 _MIN_SYSTEM_VCPUS = 4
+_DEFAULT_RETENTION_DAYS = 30
 _RETENTION_DAYS = (1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 3653)
 
 
@@ -77,7 +78,8 @@ class EksBlueprint(KubernetesBlueprint):
         "when they were made.",
     )
     log_retention_days: int = Field(
-        default=30, description="How long CloudWatch keeps the logs of `monitoring`."
+        default=_DEFAULT_RETENTION_DAYS,
+        description="How long CloudWatch keeps the logs of `monitoring`.",
     )
 
     def role_name(self, role: str) -> str:
@@ -159,6 +161,7 @@ class EksBlueprint(KubernetesBlueprint):
         yield from (fault.under("system_pool") for fault in self._system_pool_faults())
         yield from self._version_faults()
         yield from self._repository_faults()
+        yield from self._retention_faults()
         yield from self._network_faults()
         yield from self._account_faults()
         yield from super()._faults()
@@ -175,6 +178,14 @@ class EksBlueprint(KubernetesBlueprint):
         if release and not release.startswith(f"{version}."):
             cause = f"the release {release} is not one for Kubernetes {version}"
             yield Fault(("ami_release",), cause, f"give one that starts with {version}")
+
+    def _retention_faults(self) -> Iterator[Fault]:
+        place, days = ("log_retention_days",), self.log_retention_days
+        if days not in _RETENTION_DAYS:
+            fix = f"use one of: {', '.join(map(str, _RETENTION_DAYS))}"
+            yield Fault(place, f"CloudWatch has no retention of {days} days", fix)
+        elif days != _DEFAULT_RETENTION_DAYS and not self.monitoring:
+            yield Fault(place, "no logs are collected", "turn monitoring on, or remove this field")
 
     def _repository_faults(self) -> Iterator[Fault]:
         for index, repository in enumerate(self.repositories):
@@ -201,10 +212,6 @@ class EksBlueprint(KubernetesBlueprint):
                 yield Fault(("network", "cidr"), cause, fix)
 
     def _account_faults(self) -> Iterator[Fault]:
-        if self.log_retention_days not in _RETENTION_DAYS:
-            cause = f"CloudWatch has no retention of {self.log_retention_days} days"
-            fix = f"use one of: {', '.join(map(str, _RETENTION_DAYS))}"
-            yield Fault(("log_retention_days",), cause, fix)
         yield from (fault.under("tags") for fault in tag_faults(self.tags))
         yield from (fault.under("admins") for fault in principal_faults(self.admins, self.region))
         for index, queue in enumerate(self.queues):

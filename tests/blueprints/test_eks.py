@@ -91,6 +91,7 @@ def block(reservation="cr-1"):
         (pool(instance_type="t3.medium"), "pools.0.instance_type", "an x86 type of the m,"),
         (pool(ami_release="1.34.2-20260120"), "pools.0.ami_release", "starts with 1.35"),
         ({"log_retention_days": 31}, "log_retention_days", "14, 30, 60"),
+        ({"log_retention_days": 7}, "log_retention_days", "turn monitoring on"),
         (pool(disk_gib=5), "pools.0.disk_gib", "20"),
         ({"system_pool": {"instance_type": "g5.xlarge"}}, "system_pool.instance_type", "idle"),
         ({"system_pool": {"instance_type": "m9.huge"}}, "system_pool.instance_type", "unknown"),
