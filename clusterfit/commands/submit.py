@@ -6,13 +6,15 @@ from typing import Any, TypeVar, get_args
 
 import click
 
-from blueprints.common.jobs import Operator, Priority
 from clusterfit.commands.arguments import complete_stack
 from clusterfit.commands.startup import gc_paused
-from clusterfit.submit.backend import Target, note
-from clusterfit.submit.command_line import backend, cluster_options, follow
-from clusterfit.submit.request import Request
-from generators.jobs.source import is_requirements_file
+
+with gc_paused():
+    from blueprints.common.jobs import Operator, Priority
+    from clusterfit.submit.backend import Target, note
+    from clusterfit.submit.command_line import backend, cluster_options, follow
+    from clusterfit.submit.request import Request
+    from generators.jobs.source import is_requirements_file
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _COMMAND = "clusterfit.command"
