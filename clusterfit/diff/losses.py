@@ -7,7 +7,13 @@ from blueprints.catalog.add_ons import OPERATORS, SCHEDULERS
 from blueprints.validation.faults import listed
 from clusterfit.diff.changes import Change, Planned
 from clusterfit.diff.releases import is_kept, objects_of
-from clusterfit.diff.resource_types import CLUSTERS, object_kind, resource_type, type_name
+from clusterfit.diff.resource_types import (
+    CLUSTERS,
+    UNKNOWN_LOSS,
+    object_kind,
+    resource_type,
+    type_name,
+)
 from clusterfit.diff.terraform import Body, Plan
 
 # They hold nothing, and a stack drops those that jobs need only with the last pool that they serve.
@@ -90,6 +96,8 @@ def _described(address: str, body: Body) -> tuple[str | None, str, str | None]:
         return "repository", name, resource_type("aws_ecr_repository").loss
     if type_name(address) == "helm_release" and objects_of(body) is not None:
         return None, name, None
+    if "_chart-" in address:
+        return type_.noun, name, type_.loss
     if type_name(address) in ("helm_release", "terraform_data"):
         if name in OPERATORS:
             return "operator", name, _STOPS
@@ -121,7 +129,7 @@ def _objects(plan: Plan, address: str) -> Iterator[Change]:
         elif noun is None:
             yield Change("", f"{kind} {name}", effect)
         else:
-            yield Change(noun, name, effect, (loss or "its data stays",), harmful=bool(loss))
+            yield Change(noun, name, effect, (loss or UNKNOWN_LOSS,), harmful=True)
 
 
 def clusters_lost(plan: Plan) -> list[str]:

@@ -121,11 +121,26 @@ def _pools(
             needed = "a new pool" if effect == "replaced" else "new nodes"
             why = f"the change of {listed(causes)} needs {needed}"
         else:
+            evictions = _evictions(old, new, name) if at_stake else ()
             if edits:
-                yield Change("pool", name, effect, edits)
+                yield Change("pool", name, effect, edits + evictions, harmful=bool(evictions))
             continue
         why += f", which ends {size}" if running[name].most else ""
         yield Change("pool", name, effect, (*edits, why, *refusals), at_stake or bool(refusals))
+
+
+def _evictions(old: Stack, new: Stack, name: str) -> tuple[str, ...]:
+    before, after = (
+        {
+            taint
+            for pool in each.cluster.pools or ()
+            if pool.declared == name
+            for taint in pool.taints
+        }
+        for each in (old, new)
+    )
+    added = (taint for taint in sorted(after - before) if taint.effect == "NoExecute")
+    return tuple(f"the NoExecute taint {taint.key} evicts its running jobs" for taint in added)
 
 
 def _pool_edits(old: Stack, new: Stack, name: str, running: Size, coming: Size) -> tuple[str, ...]:

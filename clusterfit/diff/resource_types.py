@@ -154,7 +154,8 @@ _TYPES = {
     "helm_release": ResourceType(
         "chart",
         "it is uninstalled, and what it runs or holds may go with it",
-        fixed=("name", "namespace"),
+        # Helm upgrades a release to another chart, and deletes the objects of the first.
+        fixed=("name", "namespace", "chart"),
     ),
     "terraform_data": ResourceType(None, None, fixed=("triggers_replace",)),
     "aws_iam_role": ResourceType("role", None, fixed=(*_NAMED, "path"), is_global=True),
@@ -200,8 +201,7 @@ _KINDS = {
     "Queue": ObjectKind("queue", _QUEUE),
     "LocalQueue": ObjectKind("queue", _QUEUE),
     "ClusterQueue": ObjectKind("queue", _QUEUE),
-    # Each is bound to a volume that retains its data.
-    "PersistentVolumeClaim": ObjectKind("claim", None),
+    "PersistentVolumeClaim": ObjectKind("claim", "running jobs can lose their rights to the mount"),
 }
 _SUPPORTING_KINDS = re.compile(
     r"(Cluster)?Role(Binding)?|(Workload)?PriorityClass|ValidatingAdmissionPolicy(Binding)?"

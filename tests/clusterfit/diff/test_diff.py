@@ -6,6 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from clusterfit.cli import main
+from clusterfit.diff.plan import planned
+from clusterfit.sources.stacks import Stack, load_stack
 from tests.rig.cli import clusterfit
 from tests.rig.tools import ROOT
 
@@ -137,6 +139,8 @@ def test_an_unreadable_job_is_not_a_pass(diff):
 
 BLOCK = pool(capacity={"kind": "capacity-block", "id": "cr-0123456789abcdef0"})
 GRANT = {"queues": [{"name": "training", "buckets": [{"name": "ours"}]}]}
+BUCKET = {"kind": "s3", "name": "b", "bucket": "ours"}
+CHART = {"name": "db", "repository": "oci://example.com/charts", "version": "1.0.0"}
 PAUSED = {"paused": True}
 
 
@@ -155,6 +159,9 @@ PAUSED = {"paused": True}
         ),
         ({"monitoring": True}, {"log_retention_days": 1}, "deletes what is older"),
         (GRANT, {"queues": [{"name": "training"}]}, "lose rights to the bucket ours"),
+        ({}, pool(taints=[{"key": "a", "effect": "NoExecute"}]), "evicts its running jobs"),
+        ({"volumes": [BUCKET]}, {"volumes": [BUCKET | {"read_only": True}]}, "! claim training/b"),
+        ({"charts": [CHART]}, {"charts": [CHART | {"chart": "other"}]}, "! chart db: replaced"),
         (BLOCK, {"kubernetes_version": "1.36"}, "Capacity Block that has nodes"),
         (PAUSED, {"network": {"cidr": "10.8.0.0/16"}}, "! file system data: replaced"),
     ],
@@ -175,6 +182,13 @@ def test_what_loses_something_or_will_be_refused_is_harmful(diff, old, new, said
 def test_what_loses_nothing_is_not_harmful(diff, new):
     result = diff(new, old={"repositories": [{"name": "images"}]} if "repositories" in new else {})
     assert result.exit_code == 0, result.stdout
+
+
+def test_a_users_chart_is_not_taken_for_an_add_on_of_its_name():
+    tpu = load_stack(ROOT / "stacks/tpu.py")
+    with_chart = tpu.blueprint.model_copy(update={"charts": [CHART | {"name": "nvidia"}]})
+    (change,) = planned(Stack.of(with_chart), tpu)
+    assert (change.subject, change.effect, change.harmful) == ("chart", "removed", True)
 
 
 def test_a_paused_block_may_be_upgraded(diff):

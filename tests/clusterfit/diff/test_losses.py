@@ -50,7 +50,7 @@ def test_a_first_own_job_keeps_the_repository_and_names_the_operator_that_goes()
 def test_a_renamed_queue_loses_its_namespace():
     status, changes, _ = case("queue-renamed")
     assert (status, changes["namespace", "training"]) == (1, ("removed", True))
-    assert changes["claim", "training/data"] == ("removed", False)
+    assert changes["claim", "training/data"] == ("removed", True)
 
 
 def test_a_namespace_that_is_declared_as_existing_stays():
