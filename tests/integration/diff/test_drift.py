@@ -154,7 +154,9 @@ def test_tpu_slices_under_kueue(deployed, snapshot, tmp_path):
     for namespace in ("training", "small", "kueue-system", "jobset-system"):
         kube.ensure_namespace(namespace, "trainer")
     for manifest in kueue.queue_objects(stack.cluster):
-        kube.create(manifest)
+        # A snapshot reads no other kind.
+        if manifest["kind"].endswith("Queue"):
+            kube.create(manifest)
     nodes = dict(enumerate(google.nodes_of(google.synthesized(stack.blueprint, tmp_path)[1])))
     for manifest in nodes.values():
         manifest["metadata"]["labels"]["topology.kubernetes.io/zone"] = "us-east5-b"
