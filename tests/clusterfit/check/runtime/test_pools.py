@@ -75,6 +75,5 @@ def test_only_what_is_true_of_the_pool_is_found(stack, workload, expected):
 def test_a_variable_that_was_meant_for_other_nodes(setting, expected):
     run = f"{setting} torchrun --standalone --nproc-per-node 2 train.py"
     box = {"resources": {"limits": {"nvidia.com/gpu": 2}}}
-    report = check(jobset(pod(run, mounts=SHM, box=box), 1), gke("g2-standard-24"))
-    found = [f"{each.severity} {each.rule}" for each in report.findings]
-    assert [each for each in found if "queue" not in each] == expected
+    report = check(jobset(pod(sh=run, box=box), 1), gke("g2-standard-24"))
+    assert verdicts(report, *(rule.id for rule in runtime.RULES)) == expected
