@@ -86,7 +86,8 @@ def test_command(command, project):
         if name == "submit":
             # It runs as far as the cluster, with the reader's own code folder.
             (project / "code").mkdir()
-            (project / "code/train.py").write_text("print(1)")
+            for folder in (project, project / "code"):
+                (folder / "train.py").write_text("print(1)")
             arguments = ["--dry-run", *(word for word in arguments if word != "--follow")]
         if name == "check":
             _provide(arguments[0], arguments[1], project)
