@@ -1,6 +1,7 @@
 """Guarantees and priorities, under each real scheduler."""
 
 import random
+import time
 from collections import Counter, defaultdict
 
 import pytest
@@ -22,6 +23,7 @@ from tests.rig.controllers.stack import changed, examples
 
 JOBSET = ("jobset.x-k8s.io/v1alpha2", "JobSet")
 CAP = 32
+RUN_SECONDS = 1
 
 
 @pytest.fixture(params=SCHEDULERS)
@@ -102,10 +104,10 @@ def test_200_random_jobs_all_end_with_no_cap_passed_and_no_gang_in_part(cluster)
     def whole_gangs():
         """No job is ended while a gang is in part, so one that stayed so would stop the test."""
         ledger.catch_up()
-        return [] if ledger.gangs_in_part() else ledger.whole_gangs()
+        return [] if ledger.gangs_in_part() else ledger.gangs_due()
 
     while True:
-        # Enough jobs wait for the queues to compete, and some run on to be pre-empted.
+        # Forty jobs ask for about twice the nodes that there are.
         while submitted < min(len(ledger.succeeded) + 40, len(jobs)):
             each = jobs[submitted]
             cluster.submit(files[each.name], by=members[each.queue])
@@ -114,8 +116,7 @@ def test_200_random_jobs_all_end_with_no_cap_passed_and_no_gang_in_part(cluster)
         if gangs is True:
             break
         for pods in gangs:
-            if submitted == len(jobs) or chance.random() < 0.7:
-                cluster.kubelet.finish(*pods)
+            cluster.kubelet.finish(*pods)
     assert 0 < ledger.peak_gpus["capped"] <= CAP
 
 
@@ -124,7 +125,7 @@ class Ledger:
 
     def __init__(self, history, sizes):
         self._history, self._sizes, self._seen = history, sizes, 0
-        self._holding = {}
+        self._holding, self._starts = {}, {}
         self.peak_gpus = Counter()
         self.succeeded = set()
 
@@ -148,9 +149,14 @@ class Ledger:
     def gangs_in_part(self):
         return [name for name, pods in self._gangs().items() if len(pods) != self._sizes[name]]
 
-    def whole_gangs(self):
-        gangs = self._gangs().values()
-        return [pods for pods in gangs if {pod["status"]["phase"] for pod in pods} == {"Running"}]
+    def gangs_due(self):
+        return [pods for pods in self._gangs().values() if self._has_run(pods)]
+
+    def _has_run(self, pods):
+        if any(pod["status"]["phase"] != "Running" for pod in pods):
+            return False
+        start = self._starts.setdefault(frozenset(uids(pods)), time.monotonic())
+        return time.monotonic() - start >= RUN_SECONDS
 
     def _gangs(self):
         gangs = defaultdict(list)
