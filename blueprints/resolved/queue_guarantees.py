@@ -20,8 +20,9 @@ def place_guarantees(
         pool.declared for pool in pools for queue in owners if queue.reaches(pool.declared)
     )
     # Nodes that are always there come first, and then the pools that few other queues need.
-    pools.sort(key=lambda pool: (pool.autoscaled, claims[pool.declared]))
+    pools.sort(key=lambda pool: (pool.autoscaled, claims[pool.declared], pool.declared))
     # A queue with few pools has the least choice.
+    owners.sort(key=lambda queue: queue.name)
     owners.sort(key=lambda queue: sum(queue.reaches(pool.declared) for pool in pools))
     placed: dict[str, dict[str, int]] = {}
     for queue in owners:

@@ -32,7 +32,7 @@ def namespace_policies(cluster: Cluster) -> dict[str, NamespacePolicy]:
     if len(declared) < 2 and not any(map(_is_restricted, declared)):
         return {}
     by_namespace: dict[str | None, list[ClusterQueue]] = defaultdict(list)
-    for queue in cluster.queues or ():
+    for queue in sorted(cluster.queues or (), key=lambda queue: (not queue.declared, queue.name)):
         is_volcanos_own = queue.scheduler == "volcano" and queue.name == VOLCANO_DEFAULT_QUEUE
         if queue.declared or not is_volcanos_own:
             by_namespace[queue.namespace].append(queue)

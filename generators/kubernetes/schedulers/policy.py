@@ -61,7 +61,7 @@ def policy_objects(cluster: Cluster) -> list[Manifest]:
     else:
         variables |= _volcano_variables(kinds)
         rules = _volcano_rules()
-    declared = json.dumps([queue.name for queue in cluster.declared_queues])
+    declared = json.dumps(sorted(queue.name for queue in cluster.declared_queues))
     variables["refused"] = (
         "variables.named.filter(name, !(name in variables.queues) && "
         f"(variables.strict || name in {declared}))"

@@ -128,6 +128,7 @@ class Ledger:
         self._holding, self._starts = {}, {}
         self.peak_gpus = Counter()
         self.succeeded = set()
+        self._ended = defaultdict(set)
 
     @property
     def all_ended(self):
@@ -142,12 +143,19 @@ class Ledger:
             is_leaving = change == "DELETED" or "deletionTimestamp" in metadata
             if phase == "Succeeded":
                 self.succeeded.add(job_of(pod))
+                ended = self._ended[job_of(pod)]
+                (ended.discard if change == "DELETED" else ended.add)(metadata["uid"])
             elif pod["spec"].get("nodeName") and phase != "Failed" and not is_leaving:
                 self._holding[metadata["uid"]] = pod
                 self._note_peak(metadata["namespace"])
 
     def gangs_in_part(self):
-        return [name for name, pods in self._gangs().items() if len(pods) != self._sizes[name]]
+        """A job that Kueue pre-empts just as it ends runs again without the pods that ended."""
+        return [
+            name
+            for name, pods in self._gangs().items()
+            if len(pods) + len(self._ended[name]) < self._sizes[name]
+        ]
 
     def gangs_due(self):
         return [pods for pods in self._gangs().values() if self._has_run(pods)]
