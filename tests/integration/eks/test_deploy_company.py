@@ -159,7 +159,9 @@ def test_the_state_is_in_s3_and_no_secret_is_written_anywhere(it):
     assert "aws_eks_cluster" in text
     assert not list(it.folder.glob("*.tfstate"))
     written = [path for path in (it.folder / "cdktf.out").rglob("*") if path.is_file()]
-    texts = [text, *(path.read_text() for path in written if "providers" not in path.parts)]
+    # Helm's cache holds archives.
+    files = [path.read_text(errors="replace") for path in written if "providers" not in path.parts]
+    texts = [text, *files]
     assert not [secret for secret in SECRETS.values() if any(secret in each for each in texts)]
     assert '"token"' not in text
 
