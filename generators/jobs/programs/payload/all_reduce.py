@@ -40,7 +40,7 @@ def require(holds: bool, otherwise: str) -> None:
 
 
 def fabric(args: Namespace) -> str:
-    return "RDMA" if args.rdma else "EFA"
+    return "EFA" if args.efa or not args.rdma else "RDMA"
 
 
 def count_devices(args: Namespace) -> str:
