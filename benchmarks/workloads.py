@@ -22,6 +22,7 @@ spec:
       template:
         spec:
           restartPolicy: Never
+          serviceAccountName: trainer
           nodeSelector: {{node.kubernetes.io/instance-type: {machine}}}
           containers:
             - name: main
