@@ -9,10 +9,11 @@ from blueprints.catalog.prices import Price
 from blueprints.catalog.quantities import CPU, GIB, MEMORY, quantity
 from blueprints.catalog.slurm_time import time_limit
 from blueprints.gke.fabric import unused_network
-from blueprints.resolved.cluster import REGION_LABEL, Cluster, ClusterQueue
-from blueprints.resolved.node_group import NodeGroup
+from blueprints.resolved.cluster import Cluster
+from blueprints.resolved.node_group import REGION_LABEL, NodeGroup
 from blueprints.resolved.origin import BLUEPRINT
 from blueprints.resolved.prices import hourly_price
+from blueprints.resolved.queues import ClusterQueue
 from blueprints.resolved.site import Site, SitePartition
 
 _QUEUE_COLUMNS = (

@@ -8,23 +8,13 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from blueprints.catalog import job_kinds
-from blueprints.catalog.hardware import Slice as Slice
-from blueprints.common.existing import ANY_NAMESPACE as ANY_NAMESPACE
-from blueprints.resolved.node_group import EKS_CAPACITY_LABEL as EKS_CAPACITY_LABEL
-from blueprints.resolved.node_group import EKS_GROUP_LABEL as EKS_GROUP_LABEL
-from blueprints.resolved.node_group import HOSTNAME_LABEL as HOSTNAME_LABEL
-from blueprints.resolved.node_group import INSTANCE_TYPE_LABEL as INSTANCE_TYPE_LABEL
-from blueprints.resolved.node_group import POOL_LABEL as POOL_LABEL
-from blueprints.resolved.node_group import REGION_LABEL as REGION_LABEL
-from blueprints.resolved.node_group import SYSTEM_POOL as SYSTEM_POOL
-from blueprints.resolved.node_group import ZONE_LABEL as ZONE_LABEL
-from blueprints.resolved.node_group import NodeGroup
-from blueprints.resolved.node_group import NodeTaint as NodeTaint
+from blueprints.resolved.node_group import (
+    NodeGroup,
+)
 from blueprints.resolved.origin import SNAPSHOT, Origin
 from blueprints.resolved.placement import Placement
-from blueprints.resolved.queues import ClusterQueue as ClusterQueue
+from blueprints.resolved.queues import ClusterQueue
 
-Pool = NodeGroup
 SERVICE_ACCOUNT = "trainer"
 
 VOLCANO_JOB = job_kinds.VOLCANO_JOB.id

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from blueprints.catalog.quantities import CPU, MEMORY, MIB
 from blueprints.common.durations import seconds
 from blueprints.common.jobs import Job
-from blueprints.resolved.cluster import Pool
+from blueprints.resolved.node_group import NodeGroup
 
 AMD_GPU = "amd.com/gpu"
 NO_IMAGE = "none"
@@ -21,7 +21,7 @@ ContainerRuntime = Literal["apptainer", "pyxis", "none"]
 class SitePartition(NamedTuple):
     """A partition's nodes, and what Slurm knows of it beyond them."""
 
-    pool: Pool
+    pool: NodeGroup
     """Its `machine_type` is the GPU's model, or `cpu`."""
     max_minutes: int | None
     """Zero is no limit. None is not known."""
@@ -59,7 +59,7 @@ class Allocation(NamedTuple):
     partition: SitePartition
 
     @property
-    def pool(self) -> Pool:
+    def pool(self) -> NodeGroup:
         return self.partition.pool
 
     @property
@@ -120,7 +120,7 @@ class Site(NamedTuple):
     container_runtime: ContainerRuntime = "apptainer"
 
     @property
-    def pools(self) -> tuple[Pool, ...]:
+    def pools(self) -> tuple[NodeGroup, ...]:
         return tuple(partition.pool for partition in self.partitions)
 
     def shared_root(self, path: str) -> str | None:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from blueprints.catalog.quantities import CPU, GIB, GPU, MEMORY
 from blueprints.catalog.slurm_time import FORMS, minutes
-from blueprints.resolved.cluster import Pool
+from blueprints.resolved.node_group import NodeGroup
 from blueprints.resolved.site import AMD_GPU, SitePartition
 from blueprints.validation.faults import Fault, quoted, refusal
 from blueprints.validation.model import Many, Model
@@ -103,7 +103,7 @@ class Partition(Model):
     def _resolve(self, alone: bool) -> SitePartition:
         gpu = (AMD_GPU if self._vendor() == "amd" else GPU) if self.gpu else None
         allocatable = {CPU: self.cpus_per_node * 1000, MEMORY: int(self.memory_gib * GIB)}
-        pool = Pool(
+        pool = NodeGroup(
             name=self.name,
             machine_type=self.gpu or "cpu",
             nodes=self.nodes,

@@ -4,7 +4,8 @@ from collections import defaultdict
 from typing import Any
 
 from blueprints.catalog.job_kinds import TRAIN_JOB
-from blueprints.resolved.cluster import ANY_NAMESPACE, VOLCANO_JOB, Cluster
+from blueprints.common.existing import ANY_NAMESPACE
+from blueprints.resolved.cluster import VOLCANO_JOB, Cluster
 from blueprints.resolved.node_group import NodeGroup
 from blueprints.resolved.origin import BLUEPRINT
 from clusterfit.kubernetes.defined import Defined

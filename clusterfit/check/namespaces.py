@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from blueprints.resolved.cluster import ANY_NAMESPACE, KUEUE_LABEL
+from blueprints.common.existing import ANY_NAMESPACE
+from blueprints.resolved.cluster import KUEUE_LABEL
 from blueprints.validation.faults import nearest
 from clusterfit.check.context import Context
 from clusterfit.kubernetes.pods import Text, is_unknown

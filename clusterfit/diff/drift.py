@@ -5,16 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from blueprints.catalog.quantities import CPU, MEMORY, quantity
-from blueprints.common.existing import namespaced
+from blueprints.common.existing import ANY_NAMESPACE, namespaced
 from blueprints.kubernetes import BUILT_IN_NAMESPACES
-from blueprints.resolved.cluster import (
-    ANY_NAMESPACE,
-    ZONE_LABEL,
-    Cluster,
-    ClusterQueue,
-    NodeTaint,
-)
-from blueprints.resolved.node_group import NodeGroup
+from blueprints.resolved.cluster import Cluster
+from blueprints.resolved.node_group import ZONE_LABEL, NodeGroup, NodeTaint
+from blueprints.resolved.queues import ClusterQueue
 from blueprints.validation.faults import listed, quoted
 from clusterfit.diff.changes import Change, Drifted, counted
 from clusterfit.sources.groups import UNKNOWN

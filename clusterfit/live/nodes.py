@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from blueprints.catalog.quantities import CPU
 from blueprints.catalog.tpu import NODE_POOL_LABEL, TOPOLOGY_LABEL
-from blueprints.resolved.cluster import (
+from blueprints.resolved.node_group import (
     EKS_GROUP_LABEL,
     HOSTNAME_LABEL,
     INSTANCE_TYPE_LABEL,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from blueprints.resolved.cluster import ClusterQueue
+from blueprints.resolved.queues import ClusterQueue
 from clusterfit.kubernetes.client import Object
 from clusterfit.kubernetes.defined import VOLCANO_GROUP
 from clusterfit.kubernetes.queues import cluster_queue_name, kueue_queue, read_queues

@@ -13,20 +13,14 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from blueprints.catalog import gce
 from blueprints.catalog import tpu as tpu_hardware
 from blueprints.catalog.ec2 import CATALOG, instance_type
-from blueprints.catalog.hardware import Hardware
+from blueprints.catalog.hardware import Hardware, Slice
 from blueprints.catalog.quantities import GPU, NEURON, TPU, amount, quantity
 from blueprints.gke.capacity import FLEX_START_LABEL
 from blueprints.gke.fabric import DRIVER_LABEL
-from blueprints.resolved.cluster import (
-    EKS_CAPACITY_LABEL,
-    Claim,
-    Cluster,
-    ClusterQueue,
-    NodeTaint,
-    Slice,
-)
-from blueprints.resolved.node_group import NodeGroup
+from blueprints.resolved.cluster import Claim, Cluster
+from blueprints.resolved.node_group import EKS_CAPACITY_LABEL, NodeGroup, NodeTaint
 from blueprints.resolved.origin import SNAPSHOT
+from blueprints.resolved.queues import ClusterQueue
 from blueprints.validation.faults import Fault, as_error, quoted, refusal
 from clusterfit.sources.groups import unknown_group
 from clusterfit.sources.karpenter import NodePool

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 from blueprints.catalog.hardware import ACCELERATOR_RESOURCES
 from blueprints.catalog.quantities import amount
 from blueprints.catalog.tpu import NODE_POOL_LABEL
-from blueprints.resolved.cluster import (
+from blueprints.resolved.cluster import Cluster
+from blueprints.resolved.node_group import (
     EKS_GROUP_LABEL,
     INSTANCE_TYPE_LABEL,
     POOL_LABEL,
-    Cluster,
-    ClusterQueue,
+    NodeGroup,
 )
-from blueprints.resolved.node_group import NodeGroup
+from blueprints.resolved.queues import ClusterQueue
 from clusterfit.kubernetes.client import Object
 from clusterfit.submit.jobs import LiveJob
 from clusterfit.submit.kinds import Kind

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from blueprints.resolved.cluster import REGION_LABEL, SERVICE_ACCOUNT, Cluster
+from blueprints.resolved.cluster import SERVICE_ACCOUNT, Cluster
+from blueprints.resolved.node_group import REGION_LABEL
 from blueprints.validation.faults import listed, quoted
 from clusterfit.errors import InputError
 from clusterfit.kubernetes.client import Api, RefusedError

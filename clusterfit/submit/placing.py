@@ -4,20 +4,15 @@ from collections.abc import Mapping, Sequence
 
 from blueprints.catalog import job_kinds
 from blueprints.catalog.quantities import GPU, NEURON, TPU
+from blueprints.common.existing import ANY_NAMESPACE
 from blueprints.common.jobs import Job
 from blueprints.common.queues import Queue
 from blueprints.common.volumes import Volume
 from blueprints.examples import gpu, neuron, tpu
 from blueprints.examples.base import placement_faults
 from blueprints.kubernetes import KubernetesBlueprint
-from blueprints.resolved.cluster import (
-    ANY_NAMESPACE,
-    POOL_LABEL,
-    SERVICE_ACCOUNT,
-    SYSTEM_POOL,
-    Cluster,
-)
-from blueprints.resolved.node_group import NodeGroup
+from blueprints.resolved.cluster import SERVICE_ACCOUNT, Cluster
+from blueprints.resolved.node_group import POOL_LABEL, SYSTEM_POOL, NodeGroup
 from blueprints.resolved.placement import Placement, choose
 from blueprints.resolved.queue_topology import with_jobs_by_node
 from blueprints.resolved.queues import PRIORITY_CLASSES

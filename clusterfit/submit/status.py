@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from blueprints.resolved.cluster import REGION_LABEL
+from blueprints.resolved.node_group import REGION_LABEL
 from blueprints.resolved.prices import hourly_price
 from blueprints.validation.faults import listed
 from clusterfit.submit.capacity import chip_resources, demand, held, is_usable, nodes_of, offered

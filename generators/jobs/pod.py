@@ -9,7 +9,8 @@ from blueprints.catalog.quantities import MEMORY
 from blueprints.catalog.tpu import ACCELERATOR_LABEL, NODE_POOL_LABEL, TOPOLOGY_LABEL
 from blueprints.common.durations import seconds
 from blueprints.common.jobs import SCRATCH_PATH, SHARED_MEMORY_PATH, Job
-from blueprints.resolved.cluster import POOL_LABEL, SERVICE_ACCOUNT
+from blueprints.resolved.cluster import SERVICE_ACCOUNT
+from blueprints.resolved.node_group import POOL_LABEL
 from blueprints.resolved.placement import Placement
 from generators.images import mirrored
 from generators.jobs.resources import resources

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from blueprints.resolved.cluster import POOL_LABEL, SYSTEM_POOL, Pool
+from blueprints.resolved.node_group import POOL_LABEL, SYSTEM_POOL, NodeGroup
 
 Manifest = dict[str, Any]
 
@@ -16,7 +16,7 @@ def manifest(
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
 
 
-def tolerations(*pools: Pool) -> list[dict[str, str]]:
+def tolerations(*pools: NodeGroup) -> list[dict[str, str]]:
     """Tolerations for every taint of these pools."""
     taints = sorted({(taint.key, taint.effect) for pool in pools for taint in pool.taints})
     return [{"key": key, "operator": "Exists", "effect": effect} for key, effect in taints]

@@ -1,6 +1,6 @@
 """Names a scheduler, a claim or a service account that the cluster has."""
 
-from blueprints.resolved.cluster import ANY_NAMESPACE
+from blueprints.common.existing import ANY_NAMESPACE
 from blueprints.validation.faults import listed, quoted
 from clusterfit.check.fixes.editor import NotFixedError
 from clusterfit.check.fixes.namespaces import job_namespaces, move

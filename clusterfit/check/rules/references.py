@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from blueprints.catalog.job_kinds import JOB_KINDS, JobKind
-from blueprints.resolved.cluster import ANY_NAMESPACE
+from blueprints.common.existing import ANY_NAMESPACE
 from blueprints.resolved.queues import PRIORITY_CLASSES
 from blueprints.validation.faults import listed, nearest, quoted
 from clusterfit.check import namespaces

@@ -9,7 +9,7 @@ from blueprints.common.state import GcsState, S3State
 from blueprints.common.volumes import FsxVolume, S3Volume
 from blueprints.eks.blueprint import ADDRESSES_PER_NODE, EksBlueprint
 from blueprints.eks.pools import Ec2Pool
-from blueprints.resolved.cluster import SYSTEM_POOL
+from blueprints.resolved.node_group import SYSTEM_POOL
 from blueprints.validation.faults import listed, quoted
 from clusterfit.preflight.aws import machines, quotas, references
 from clusterfit.preflight.aws.account import Account

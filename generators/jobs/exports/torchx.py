@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from blueprints.catalog.quantities import CPU, GPU, MEMORY, NEURON, amount
 from blueprints.examples import gpu, neuron
-from blueprints.resolved.cluster import INSTANCE_TYPE_LABEL, SERVICE_ACCOUNT, Cluster, Pool
+from blueprints.resolved.cluster import SERVICE_ACCOUNT, Cluster
+from blueprints.resolved.node_group import INSTANCE_TYPE_LABEL, NodeGroup
 from generators.images import mirrored
 from generators.jobs.files import Bundle, Step, render
 from generators.jobs.pod import example_image
@@ -22,7 +23,7 @@ _SMOKE_SCRIPT = "all_reduce.py"
 class _Sample(NamedTuple):
     """The job that the settings start when they are given no other."""
 
-    pool: Pool
+    pool: NodeGroup
     nodes: int
     namespace: str
     queue: str
@@ -68,7 +69,7 @@ def bundle(cluster: Cluster, mirror: str | None) -> Bundle:
     return Bundle({f"torchx/{path}": text for path, text in files.items()}, [step])
 
 
-def _bert(cluster: Cluster, pools: list[Pool], mirror: str | None) -> _Sample | None:
+def _bert(cluster: Cluster, pools: list[NodeGroup], mirror: str | None) -> _Sample | None:
     for each in cluster.jobs:
         if (
             isinstance(each.job, neuron.BertPretrain)
@@ -80,7 +81,7 @@ def _bert(cluster: Cluster, pools: list[Pool], mirror: str | None) -> _Sample | 
     return None
 
 
-def _all_reduce(cluster: Cluster, pools: list[Pool], mirror: str | None) -> _Sample | None:
+def _all_reduce(cluster: Cluster, pools: list[NodeGroup], mirror: str | None) -> _Sample | None:
     """A queue that is kept to some pools demands a node selector which TorchX cannot write."""
     for queue in (queue for queue in cluster.declared_queues if queue.pools is None):
         for pool in pools:
@@ -96,17 +97,17 @@ def _all_reduce(cluster: Cluster, pools: list[Pool], mirror: str | None) -> _Sam
     return None
 
 
-def _is_reachable(pool: Pool) -> bool:
+def _is_reachable(pool: NodeGroup) -> bool:
     """EKS adds the toleration for the taint that is named after a requested resource."""
     hard = (taint for taint in pool.taints if taint.effect != "PreferNoSchedule")
     return all((taint.key, taint.effect) == (pool.accelerator, "NoSchedule") for taint in hard)
 
 
-def _resource_name(cluster: Cluster, pool: Pool) -> str:
+def _resource_name(cluster: Cluster, pool: NodeGroup) -> str:
     return f"{cluster.name}_{pool.name}".replace("-", "_")
 
 
-def _resource(pool: Pool) -> dict[str, object]:
+def _resource(pool: NodeGroup) -> dict[str, object]:
     """The arguments of TorchX's `Resource`, for what the other examples ask of a node."""
     asked = {name: amount(name, text) or 0 for name, text in requests(pool).items()}
     return {

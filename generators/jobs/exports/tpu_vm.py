@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
+from blueprints.catalog.hardware import Slice
 from blueprints.common.jobs import SCRATCH_PATH
 from blueprints.gke.blueprint import GkeBlueprint
-from blueprints.resolved.cluster import Slice
 from blueprints.resolved.placement import Placement
 from generators.jobs.exports import standalone as elsewhere
 from generators.jobs.exports.standalone import ExportError

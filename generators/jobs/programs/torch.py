@@ -2,7 +2,7 @@
 
 from blueprints.catalog.quantities import NEURON, NEURON_CORE
 from blueprints.common.jobs import SCRATCH_PATH
-from blueprints.resolved.cluster import Pool
+from blueprints.resolved.node_group import NodeGroup
 from blueprints.resolved.placement import Placement
 from generators.jobs.pod import STREAMING_CACHE, Program, Value, node_rank
 
@@ -18,7 +18,7 @@ EXAMPLE_CACHES = {
 }
 
 
-def processes(pool: Pool) -> int:
+def processes(pool: NodeGroup) -> int:
     """One for each NeuronCore or GPU of a node, and one where there is neither."""
     return pool.allocatable.get(NEURON_CORE, pool.chips) or 1
 
@@ -27,7 +27,7 @@ def pod_processes(placement: Placement) -> int:
     return max(int(processes(placement.pool) * placement.share), 1)
 
 
-def fabric_env(pool: Pool) -> dict[str, str]:
+def fabric_env(pool: NodeGroup) -> dict[str, str]:
     """Neuron's guide asks for these. NCCL's plugin has found EFA unaided since version 1.7."""
     if pool.accelerator == NEURON and pool.efa:
         # A pod's address is a /32, so before Neuron 2.33 the collectives find no interface in the

@@ -3,7 +3,8 @@ import json
 import pytest
 
 from blueprints import Existing, GcsVolume
-from blueprints.resolved.cluster import Cluster, ClusterQueue
+from blueprints.resolved.cluster import Cluster
+from blueprints.resolved.queues import ClusterQueue
 from tests.clusterfit.check import kinds
 from tests.clusterfit.check.kinds import an_object, blueprint, everything, pod, template
 from tests.clusterfit.check.support import case, check, cluster, verdicts

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from blueprints.resolved.cluster import Claim, ClusterQueue
+from blueprints.resolved.cluster import Claim
+from blueprints.resolved.queues import ClusterQueue
 from clusterfit.sources.stacks import load_stack
 from tests.rig.cli import clusterfit
 

@@ -6,7 +6,8 @@ from collections import Counter
 import pytest
 
 from blueprints.catalog.quantities import amount
-from blueprints.resolved.cluster import Cluster, NodeTaint, Pool
+from blueprints.resolved.cluster import Cluster
+from blueprints.resolved.node_group import NodeGroup, NodeTaint
 from blueprints.resolved.origin import Origin
 from tests.clusterfit.check.support import as_text, check
 from tests.rig.judge import daemon_set, node
@@ -151,7 +152,7 @@ def as_cluster(name, pools, daemons):
         return {resource: amount(resource, value) for resource, value in quantities.items()}
 
     resolved = tuple(
-        Pool(
+        NodeGroup(
             name=f"pool{index}",
             machine_type="any",
             nodes=pool["nodes"],

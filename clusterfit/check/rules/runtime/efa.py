@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from blueprints.catalog.quantities import EFA, TPU
-from blueprints.resolved.cluster import Pool
+from blueprints.resolved.node_group import NodeGroup
 from blueprints.validation.faults import listed
 from clusterfit.check.context import Context
 from clusterfit.check.rules.runtime.hardware import on_one_node, pools_of, takes_whole_node
@@ -31,7 +31,7 @@ def check_requests(job: JobLaunch, context: Context) -> Iterator[Result]:
             yield from _partial(job, process, asked, min(pools, key=lambda pool: pool.efa))
 
 
-def _left_out(job: JobLaunch, process: Process, pools: list[Pool]) -> Iterator[Result]:
+def _left_out(job: JobLaunch, process: Process, pools: list[NodeGroup]) -> Iterator[Result]:
     pool, container = min(pools, key=lambda pool: pool.efa), process.container
     capacity = pool.allocatable[process.accelerator or ""]
     share = max(pool.efa * (process.devices or capacity) // capacity, 1)
@@ -60,7 +60,7 @@ def _left_out(job: JobLaunch, process: Process, pools: list[Pool]) -> Iterator[R
         )
 
 
-def _partial(job: JobLaunch, process: Process, asked: int, pool: Pool) -> Iterator[Result]:
+def _partial(job: JobLaunch, process: Process, asked: int, pool: NodeGroup) -> Iterator[Result]:
     if job.spans_pods(process):
         yield EFA_PARTIAL.warning(
             process.container.requests[EFA].line,
@@ -88,7 +88,7 @@ def check_disabled(job: JobLaunch, context: Context) -> Iterator[Result]:
                 yield _host_devices(mount.path.line, pools_of(process, context))
 
 
-def _host_devices(line: int, pools: list[Pool]) -> Result:
+def _host_devices(line: int, pools: list[NodeGroup]) -> Result:
     fatal = bool(pools) and all(pool.machine_type.startswith("p6-b200") for pool in pools)
     types = listed(dict.fromkeys(pool.machine_type for pool in pools))
     outcome = f"on {types} sends traffic over TCP" if fatal else "can break their discovery"

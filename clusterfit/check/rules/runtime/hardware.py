@@ -1,7 +1,7 @@
 """The pools that give a container its accelerators."""
 
 from blueprints.catalog.quantities import NEURON, NEURON_CORE
-from blueprints.resolved.cluster import Pool
+from blueprints.resolved.node_group import NodeGroup
 from clusterfit.check.context import Context
 from clusterfit.kubernetes.pods import Pod, is_unknown
 from clusterfit.launch.processes import Process
@@ -9,7 +9,7 @@ from clusterfit.launch.processes import Process
 _SPLITS_CORES = ("NEURON_LOGICAL_NC_CONFIG", "NEURON_RT_VIRTUAL_CORE_SIZE")
 
 
-def pools_of(process: Process, context: Context) -> list[Pool]:
+def pools_of(process: Process, context: Context) -> list[NodeGroup]:
     """Where it can run or, if another rule finds that it fits nowhere, where it is aimed."""
     if process.accelerator is None:
         return []
@@ -17,12 +17,12 @@ def pools_of(process: Process, context: Context) -> list[Pool]:
     return [pool for pool in pools if pool.chips and process.accelerator in pool.allocatable]
 
 
-def on_one_node(pools: list[Pool]) -> bool:
+def on_one_node(pools: list[NodeGroup]) -> bool:
     """Whether all pods would have to share a node."""
     return len(pools) == 1 and pools[0].max_nodes == 1
 
 
-def takes_whole_node(process: Process, pool: Pool) -> bool:
+def takes_whole_node(process: Process, pool: NodeGroup) -> bool:
     return process.devices == pool.allocatable[process.accelerator or ""]
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from blueprints.catalog import tpu as catalog
 from blueprints.catalog.quantities import TPU
 from blueprints.catalog.tpu import ACCELERATOR_LABEL, NODE_POOL_LABEL, TOPOLOGY_LABEL
-from blueprints.resolved.cluster import KUEUE_LABEL, Pool
+from blueprints.resolved.cluster import KUEUE_LABEL
+from blueprints.resolved.node_group import NodeGroup
 from blueprints.validation.faults import listed, quoted
 from clusterfit.check.context import Context
 from clusterfit.check.rules.runtime.hardware import selected_value
@@ -48,7 +49,9 @@ def _selected(pod: Pod, label: str) -> Requirement | None:
     return next((each for each in pod.requirements if each.key == label), None)
 
 
-def _selectors(job: JobLaunch, pod: Pod, pools: list[Pool], context: Context) -> Iterator[Result]:
+def _selectors(
+    job: JobLaunch, pod: Pod, pools: list[NodeGroup], context: Context
+) -> Iterator[Result]:
     missing = [label for label in (ACCELERATOR_LABEL, TOPOLOGY_LABEL) if not _selected(pod, label)]
     if not missing:
         return
@@ -67,7 +70,7 @@ def _selectors(job: JobLaunch, pod: Pod, pools: list[Pool], context: Context) ->
     )
 
 
-def _shape(job: JobLaunch, pods: PodSet, pools: list[Pool]) -> Iterator[Result]:
+def _shape(job: JobLaunch, pods: PodSet, pools: list[NodeGroup]) -> Iterator[Result]:
     pod = pods.pod
     shapes = [
         _Shape(pool.machine_type, pool.slice.topology, pool.chips, pool.slice.hosts)
@@ -101,7 +104,7 @@ def _shape(job: JobLaunch, pods: PodSet, pools: list[Pool]) -> Iterator[Result]:
         )
 
 
-def _hosts(job: JobLaunch, pods: PodSet, shape: _Shape, pools: list[Pool]) -> Iterator[Result]:
+def _hosts(job: JobLaunch, pods: PodSet, shape: _Shape, pools: list[NodeGroup]) -> Iterator[Result]:
     if shape.hosts == 1:
         return
     team = [
@@ -167,7 +170,7 @@ def _whole_slice(
         yield TPU_SHAPE.warning(line, message, "set subdomain to the name of a headless Service")
 
 
-def _spread(job: JobLaunch, pods: PodSet, pools: list[Pool]) -> Iterator[Result]:
+def _spread(job: JobLaunch, pods: PodSet, pools: list[NodeGroup]) -> Iterator[Result]:
     # Ray's TPU webhook keeps each replica on one slice.
     if len(pools) > 1 and not is_kept_together(pods) and job.workload.launcher != "ray":
         yield TPU_SHAPE.warning(

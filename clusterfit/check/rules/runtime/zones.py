@@ -4,7 +4,13 @@ from collections.abc import Iterator
 
 from blueprints.catalog.quantities import EFA
 from blueprints.eks.pools import ZONE_ID_LABEL
-from blueprints.resolved.cluster import HOSTNAME_LABEL, POOL_LABEL, REGION_LABEL, ZONE_LABEL, Pool
+from blueprints.resolved.node_group import (
+    HOSTNAME_LABEL,
+    POOL_LABEL,
+    REGION_LABEL,
+    ZONE_LABEL,
+    NodeGroup,
+)
 from blueprints.validation.faults import listed
 from clusterfit.check.context import Context
 from clusterfit.check.rules.runtime.hardware import pools_of, takes_whole_node
@@ -55,7 +61,7 @@ def check(job: JobLaunch, context: Context) -> Iterator[Result]:
         )
 
 
-def _holds(members: list[Process], choices: list[list[Pool]], label: str, zone: str) -> bool:
+def _holds(members: list[Process], choices: list[list[NodeGroup]], label: str, zone: str) -> bool:
     """Whether the zone could have room for all of them."""
     local = [[pool for pool in choice if pool.labels[label] == zone] for choice in choices]
     pools = {pool.name: pool for choice in local for pool in choice}.values()

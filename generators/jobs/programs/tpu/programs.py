@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from blueprints.catalog.hardware import Slice
 from blueprints.examples.base import Example
 from blueprints.examples.fuji import AxlearnFuji
 from blueprints.examples.tpu import JaxMultislice, JaxSmoke, MaxText, TorchXlaTrain
-from blueprints.resolved.cluster import Slice
 from blueprints.resolved.placement import Placement
 from generators.jobs.pod import FILES_PATH, STREAMING_CACHE, Images, Program, Run, example_image
 from generators.jobs.programs import fuji
