@@ -10,6 +10,9 @@ GPU_LABEL = "cloud.google.com/gke-accelerator"
 LOCAL_SSD_GIB = 375
 HYPERDISK = "hyperdisk-balanced"
 
+RDMA_CARDS = 8
+"""The RDMA cards of each machine that has any."""
+
 
 class Gpu(NamedTuple):
     name: str

@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
+from blueprints.catalog.gce import RDMA_CARDS
 from blueprints.catalog.quantities import GIB, GPU, MIB
 from blueprints.common.jobs import Job, Operator
 from blueprints.examples.base import Example
 from blueprints.examples.fuji import AxlearnFuji
 from blueprints.examples.llama import MODELS, STATE_BYTES, USABLE_MEMORY
 from blueprints.examples.paths import folder_faults
-from blueprints.gke.fabric import RDMA
 from blueprints.resolved.node_group import NodeGroup
 from blueprints.resolved.placement import Placement
 from blueprints.validation.faults import Fault, choose_from, quoted, refusal
@@ -47,7 +47,7 @@ class NcclAllReduce(_GpuExample):
         if self.min_gb_per_second is not None:
             return self.min_gb_per_second
         if pool.fabric == "rdma":
-            return 20.0 * RDMA.devices
+            return 20.0 * RDMA_CARDS
         # A G instance's EFA device can be as slow as 25 Gbit/s, and has no GPUDirect.
         return (0.5 if pool.machine_type.startswith("g") else 5.0) * pool.efa
 

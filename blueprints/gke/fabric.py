@@ -30,7 +30,7 @@ class NicClaim(NamedTuple):
     devices: int
 
 
-RDMA = NicClaim("rdma", "mrdma.google.com", 8)
+RDMA = NicClaim("rdma", "mrdma.google.com", gce.RDMA_CARDS)
 MULTISLICE = NicClaim("multislice", "netdev.google.com", 2)
 
 

@@ -118,6 +118,7 @@ class Layout:
                 child.key = key
             node.children.append(child)
         # The event that ends a block stands after the comments that follow it.
+        assert event.end_mark
         node.end = event.end_mark.index if node.is_flow else node.children[-1].end
 
     def _trim(self, block: Node) -> None:
