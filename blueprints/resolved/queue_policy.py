@@ -9,6 +9,8 @@ from typing import NamedTuple
 from blueprints.catalog.hardware import ACCELERATOR_RESOURCES
 from blueprints.catalog.quantities import NEURON_CORE
 from blueprints.resolved.cluster import Cluster
+from blueprints.resolved.node_group import POOL_LABEL
+from blueprints.resolved.origin import BLUEPRINT
 from blueprints.resolved.queues import VOLCANO_DEFAULT_QUEUE, ClusterQueue
 
 CHIP_RESOURCES = (*ACCELERATOR_RESOURCES.values(), NEURON_CORE)
@@ -52,6 +54,19 @@ def namespace_policies(cluster: Cluster) -> dict[str, NamespacePolicy]:
         pools = own.pools if others else None
         policies[namespace] = NamespacePolicy(names, pools, untainted, namespace != lenient)
     return policies
+
+
+def may_hide_policy(cluster: Cluster) -> bool:
+    """Whether a stack made a cluster that is known by other means, such as a snapshot, and gave it
+    queues that need a policy. Only the blueprint tells that policy."""
+    if cluster.origin == BLUEPRINT:
+        return False
+    ours = any(POOL_LABEL in pool.labels for pool in cluster.pools or ())
+    queues = [
+        each for each in cluster.queues or () if each.name not in ("root", VOLCANO_DEFAULT_QUEUE)
+    ]
+    capped = cluster.scheduler == "volcano" and any(queue.limits for queue in queues)
+    return ours and (len(queues) > 1 or capped)
 
 
 def _lenient_namespace(cluster: Cluster) -> str | None:

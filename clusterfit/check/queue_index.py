@@ -3,7 +3,7 @@
 from collections import defaultdict
 from functools import lru_cache
 
-from blueprints.resolved.queue_policy import namespace_policies
+from blueprints.resolved.queue_policy import may_hide_policy, namespace_policies
 from blueprints.resolved.queue_topology import pools_by_node
 from blueprints.resolved.queues import ClusterQueue
 from clusterfit.check.context import Context
@@ -18,6 +18,7 @@ class QueueIndex:
         cluster = context.cluster
         self._defined = context.defined
         self.policies = namespace_policies(cluster)
+        self.may_hide_policy = may_hide_policy(cluster)
         self.pools_by_node = pools_by_node(cluster)
         self._by_name: dict[tuple[str, str], dict[str | None, ClusterQueue]] = defaultdict(dict)
         self._by_namespace: dict[tuple[str, str | None], list[ClusterQueue]] = defaultdict(list)

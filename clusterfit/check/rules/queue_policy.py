@@ -20,6 +20,12 @@ _LABELLED_THROUGH_PODS = ("Pod", "Deployment", "StatefulSet", "ReplicaSet", "Dae
 
 def refusals(workload: Workload, context: Context) -> Iterator[Result]:
     policies = queue_index(context).policies
+    if queue_index(context).may_hide_policy and any(map(_has_chips, _pods(workload))):
+        reason = (
+            "a stack made this cluster, and only its blueprint tells which queues and pools the "
+            "namespace may use: check against that"
+        )
+        yield Unchecked(workload.namespace.line, reason)
     if policies and not workload.namespace.known:
         reason = "which queues the namespace may use is not known"
         yield Unchecked(workload.namespace.line, reason)

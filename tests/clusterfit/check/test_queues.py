@@ -3,11 +3,14 @@ import re
 import pytest
 
 from blueprints import Ec2Pool, Existing, P5Blueprint, Queue
+from blueprints.resolved.origin import SNAPSHOT
 from blueprints.validation import faults
 from clusterfit.check import check_objects
 from clusterfit.check.rules import queues as rules
 from clusterfit.kubernetes.queues import read_queues
+from generators.jobs.stack import job_files
 from generators.kubernetes.schedulers import scheduler_named
+from tests.clusterfit.check.support import check
 from tests.generators.kubernetes.queue_cases import (
     GROUP,
     KUEUE_LABEL,
@@ -174,3 +177,20 @@ def test_a_repair_is_chosen_among_few_of_many_queues(scheduler, monkeypatch):
     jobs = [gang(scheduler, 1, f"gone-{index}", f"team-{index}") for index in (0, 299)]
     assert [each.fix.split('"')[1] for each in findings(jobs, facts)] == ["team-0", "team-299"]
     assert max(compared) <= 60
+
+
+@pytest.mark.parametrize(("names", "unchecked"), [(["training"], 0), (["training", "evals"], 1)])
+def test_a_snapshot_of_a_stack_does_not_pass_what_its_policy_may_refuse(names, unchecked):
+    pool = Ec2Pool(name="h100", instance_type="p5.48xlarge", zone="use2-az1", nodes=2)
+    blueprint = P5Blueprint(
+        name="lab",
+        region="us-east-2",
+        kubernetes_version="1.35",
+        pools=[pool],
+        queues=[Queue(name=name) for name in names],
+    )
+    cluster = blueprint.resolve()
+    queues = tuple(queue._replace(declared=False) for queue in cluster.queues)
+    snapshot = cluster._replace(origin=SNAPSHOT, queues=queues)
+    report = check(job_files(blueprint)["nccl.yaml"], snapshot)
+    assert ["only its blueprint" in each.reason for each in report.unchecked] == [True] * unchecked
