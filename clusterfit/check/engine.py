@@ -1,8 +1,8 @@
 """Runs the rules over files. All are read first, since one may define what another needs."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import yaml
 
@@ -11,8 +11,10 @@ from blueprints.resolved.site import Site
 from clusterfit.check.context import Context
 from clusterfit.check.files import Source, sources
 from clusterfit.check.manifests import read_objects, read_workload
+from clusterfit.check.parallel import in_workers, worker_count
 from clusterfit.check.report import Report
 from clusterfit.check.rulebook import CHECKS
+from clusterfit.check.rules.runtime.shell import SHELL_SYNTAX
 from clusterfit.check.slurm import check_script
 from clusterfit.check.slurm.rules import DIRECTIVE_INVALID
 from clusterfit.findings import Finding, Result, Unchecked
@@ -20,6 +22,8 @@ from clusterfit.kubernetes.readers.objects import Manifest
 from clusterfit.kubernetes.workload import VertexJob, Workload
 
 _UNKNOWN_CLUSTER = Cluster("", None, None, None, None, None, None, None, None)
+_NO_JOB = "no job was found in the input"
+_Part = TypeVar("_Part")
 
 
 class Options(NamedTuple):
@@ -27,7 +31,7 @@ class Options(NamedTuple):
 
     `stack` is the blueprint's path, for repairs. `values` fills `envsubst` variables, and
     `namespace` is that of objects which name none. `scripts` are the paths of scripts that the
-    jobs run from their images.
+    jobs run from their images. `parallel` lets several processes share the files.
     """
 
     stack: str = "the blueprint"
@@ -35,6 +39,7 @@ class Options(NamedTuple):
     namespace: str = "default"
     jaxlib: str | None = None
     scripts: Sequence[str | os.PathLike[str]] = ()
+    parallel: bool = False
 
 
 def check_paths(
@@ -46,13 +51,17 @@ def check_paths(
     namespace: str = "default",
     jaxlib: str | None = None,
     scripts: Sequence[str | os.PathLike[str]] = (),
+    parallel: bool = False,
 ) -> Report:
     """Check files, folders or `-` against a resolved blueprint or a snapshot.
 
     With no cluster, only the checks that need none are run. `Options` describes the rest.
     """
     files = sources([os.fspath(path) for path in paths], launch_files=cluster is None)
-    return read_and_run(files, cluster, Options(stack, values, namespace, jaxlib, scripts)).report()
+    options = Options(stack, values, namespace, jaxlib, scripts, parallel)
+    if parts := run_in_parts(files, cluster, options, Run.report):
+        return merged(parts, files, options)
+    return read_and_run(files, cluster, options).report()
 
 
 def check_texts(texts: Mapping[str, str], cluster: Cluster | Site | None, **options: Any) -> Report:
@@ -77,11 +86,58 @@ def check_objects(
 
 def read_and_run(files: list[Source], cluster: Cluster | Site | None, options: Options) -> "Run":
     for source in files:
-        source.read(options.values or {}, cluster if isinstance(cluster, Cluster) else None)
+        read(source, cluster, options)
+    return Run(files, _read_scripts(options), cluster, options)
+
+
+def run_in_parts(
+    files: list[Source],
+    cluster: Cluster | Site | None,
+    options: Options,
+    finish: Callable[["Run"], _Part],
+) -> list[_Part]:
+    """What `finish` makes of each worker's run. With none, the files are left to the caller."""
+    return in_workers(
+        files,
+        worker_count(files, options.scripts) if options.parallel else 1,
+        lambda source: read(source, cluster, options),
+        lambda share: finish(Run(share, _read_scripts(options), cluster, options)),
+    )
+
+
+def merged(parts: Sequence[Report], files: list[Source], options: Options) -> Report:
+    """The reports of several workers as one."""
+    names = [*map(os.fspath, options.scripts), *(source.name for source in files)]
+    order = {name: position for position, name in enumerate(names)}
+    results: dict[Result, Result] = {}
+    for part in parts:
+        results |= {each: each for each in part.unchecked if each.reason != _NO_JOB}
+        for finding in part.findings:
+            # Several workers may meet a fault in a shared file, and only its owner has the edits.
+            bare = finding._replace(edits=(), safe=False, not_fixed="")
+            if bare not in results or finding != bare:
+                results[bare] = finding
+    in_order = sorted(results.values(), key=lambda result: (order[result.file], result.line))
+    return _report(sum(part.checked for part in parts), in_order, files)
+
+
+def read(source: Source, cluster: Cluster | Site | None, options: Options) -> None:
+    source.read(options.values or {}, cluster if isinstance(cluster, Cluster) else None)
+
+
+def _read_scripts(options: Options) -> list[Source]:
     scripts = [Source(os.fspath(path), named=True) for path in options.scripts]
     for source in scripts:
         source.read_script()
-    return Run(files, scripts, cluster, options)
+    return scripts
+
+
+def _report(checked: int, results: list[Result], files: list[Source]) -> Report:
+    if files and not checked and not results:
+        results = [Unchecked(1, _NO_JOB, files[0].name)]
+    findings = tuple(result for result in results if isinstance(result, Finding))
+    unchecked = tuple(result for result in results if isinstance(result, Unchecked))
+    return Report(checked, findings, unchecked)
 
 
 class CheckedJob(NamedTuple):
@@ -116,6 +172,8 @@ class Run:
         self.context = Context(known, options.stack, options.jaxlib)
         self.context.scripts = {source.name: source.script or "" for source in scripts}
         self._checks = [check for check in CHECKS if cluster or not check.needs_cluster]
+        for source in scripts:
+            self._add(source, _line_end_faults(source))
         if isinstance(cluster, Site):
             self._check_batch_scripts(cluster)
         else:
@@ -129,11 +187,7 @@ class Run:
             for name, source in self.sources.items()
             for result in source.placed(self.results[name])
         ]
-        if self.files and not self.checked and not results:
-            results.append(Unchecked(1, "no job was found in the input", self.files[0].name))
-        findings = tuple(result for result in results if isinstance(result, Finding))
-        unchecked = tuple(result for result in results if isinstance(result, Unchecked))
-        return Report(self.checked, findings, unchecked)
+        return _report(self.checked, results, self.files)
 
     def check_workload(self, workload: Workload) -> list[Result]:
         results = list(workload.notes)
@@ -172,6 +226,7 @@ class Run:
                 self.jobs.append(CheckedJob(source, found, workload, results))
             else:
                 self._add(source, results)
+        self.jobs = [job for job in self.jobs if not job.source.background]
 
     def _check_jobs(self) -> None:
         context = self.context
@@ -199,6 +254,8 @@ class Run:
             self.context.defined.file = source.name
             if "\n#SBATCH" in text:
                 self._add(source, _sbatch_refusals(source))
+            elif source.script is not None:
+                self._add(source, _line_end_faults(source))
             for check in self._checks:
                 if run := check.dockerfile if source.script is None else check.script:
                     self._add(source, run(text, self.context))
@@ -209,14 +266,14 @@ class Run:
                 continue
             if source.script is not None:
                 self.checked += 1
-                stack, jaxlib, scripts = (
+                results = check_script(
+                    source.script,
+                    site,
                     self.options.stack,
-                    self.options.jaxlib,
-                    self.context.scripts,
+                    scripts=self.context.scripts,
+                    jaxlib=self.options.jaxlib,
                 )
-                self._add(
-                    source, check_script(source.script, site, stack, scripts=scripts, jaxlib=jaxlib)
-                )
+                self._add(source, results)
                 self._add(source, _sbatch_refusals(source))
             elif (source.documents or source.dockerfile) and source.named:
                 reason = f"{site.name} is a Slurm site, and this is not a batch script"
@@ -226,6 +283,14 @@ class Run:
 def _sbatch_refusals(source: Source) -> list[Finding]:
     refusal = source.sbatch_refusal()
     return [DIRECTIVE_INVALID.error(1, *refusal)] if refusal else []
+
+
+def _line_end_faults(script: Source) -> list[Finding]:
+    """Only a warning, since Git may give the image's copy other line ends."""
+    if not script.has_windows_line_ends():
+        return []
+    message = "the script has Windows line ends, and the shell takes each for part of a word"
+    return [SHELL_SYNTAX.warning(1, message, "save it with Unix line ends")]
 
 
 def _wrong_stack(source: Source) -> str:

@@ -54,6 +54,8 @@ class Source:
     def __init__(self, path: str, *, named: bool, data: bytes | None = None) -> None:
         self.path, self.name, self.named = path, display_name(path), named
         self.data = data
+        # Whether another process checks its jobs, and it is read only for what it defines.
+        self.background = False
         self.text = Rewritten("")
         self.documents: list[tuple[Any, int]] = []
         self.script: str | None = None
@@ -84,10 +86,14 @@ class Source:
             return message, "save it as UTF-8 with no byte order mark"
         if encoding != "utf-8":
             return f"the script is in {encoding.upper()}, which sbatch refuses", "save it as UTF-8"
-        if "\r" in self.text.written.text.partition("\n")[0] or b"\r\n" in (self.data or b""):
+        if self.has_windows_line_ends():
             message = "the script has Windows line ends, which sbatch refuses"
             return message, "save it with Unix line ends, for example with dos2unix"
         return None
+
+    def has_windows_line_ends(self) -> bool:
+        text = self.text.written.text
+        return "\r" in text.partition("\n")[0] or "\r\n" in text
 
     def is_silenced(self, result: Result) -> bool:
         if not self._ignores or isinstance(result, Unchecked):

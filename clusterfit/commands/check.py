@@ -165,7 +165,8 @@ def check(
         from clusterfit.sources.stacks import load_stack
 
         loaded = load_stack(stack)
-        options = Options(loaded.file, values, namespace or "default", jaxlib, scripts)
+        namespace = namespace or "default"
+        options = Options(loaded.file, values, namespace, jaxlib, scripts, parallel=True)
         if not (fixing or suggesting):
             report = check_paths(files, loaded.cluster, **options._asdict())
         else:

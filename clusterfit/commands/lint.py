@@ -37,6 +37,7 @@ def lint(
             namespace=namespace or "default",
             jaxlib=jaxlib,
             scripts=scripts,
+            parallel=True,
         )
     print_report(report, output)
     if output == "text":

@@ -7,12 +7,13 @@ from typing import NamedTuple
 from blueprints.resolved.cluster import Cluster
 from blueprints.resolved.site import Site
 from blueprints.validation.faults import choose_from, quoted
-from clusterfit.check.engine import Options, Run, read_and_run
+from clusterfit.check.engine import Options, Run, merged, read_and_run, run_in_parts
 from clusterfit.check.files import sources
 from clusterfit.check.fixes.proposals import Proposals, propose
 from clusterfit.check.fixes.rounds import fix_all
 from clusterfit.check.fixes.task import Choices
 from clusterfit.check.fixes.writing import Change, patch, write
+from clusterfit.check.parallel import is_shared
 from clusterfit.check.report import Report
 from clusterfit.errors import InputError
 from clusterfit.findings import Finding, Fixed
@@ -36,13 +37,43 @@ def suggest_edits(
     paths: Paths, cluster: Cluster | Site, options: Options, choices: Choices
 ) -> Report:
     """As `check_paths`, and each finding carries the edits that would fix it by themselves."""
-    run = _first_run(paths, cluster, options, choices)
-    return _with_edits(run, propose(run, choices))
+    files = sources(map(os.fspath, paths))
+    if parts := run_in_parts(files, cluster, options, lambda run: _suggest(run, choices)):
+        return merged(parts, files, options)
+    return _suggest(read_and_run(files, cluster, options), choices)
 
 
 def fix_paths(paths: Paths, cluster: Cluster | Site, options: Options, choices: Choices) -> Outcome:
     """Work out the fixed files. Nothing is written: give `changes` to `write` or to `patch`."""
-    first = _first_run(paths, cluster, options, choices)
+    files = sources(map(os.fspath, paths))
+    attempts = run_in_parts(files, cluster, options, lambda run: _fix_own_files(run, choices))
+    parts = [part for part in attempts if part]
+    if not parts or len(parts) < len(attempts):
+        return _fix(read_and_run(files, cluster, options), choices)
+    changes = {change.path: change for part in parts for change in part.changes}
+    return Outcome(
+        merged([part.report for part in parts], files, options),
+        _in_order(each for part in parts for each in part.fixed),
+        [changes[source.path] for source in files if source.path in changes],
+        None,
+    )
+
+
+def _suggest(run: Run, choices: Choices) -> Report:
+    _refuse_unknown_choices(run, choices)
+    return _with_edits(run, propose(run, choices))
+
+
+def _fix_own_files(run: Run, choices: Choices) -> Outcome | None:
+    """None if a shared file needs an edit, which may harm the jobs of another worker."""
+    outcome = _fix(run, choices)
+    at_fault = {each.file for each in outcome.fixed}
+    at_fault.update(finding.file for finding in outcome.report.findings if finding.not_fixed)
+    return None if any(is_shared(run.sources[name]) for name in at_fault) else outcome
+
+
+def _fix(first: Run, choices: Choices) -> Outcome:
+    _refuse_unknown_choices(first, choices)
     last = fix_all(first, choices)
     changes = [
         Change(old.path, old.data or b"", new.data or b"")
@@ -50,13 +81,16 @@ def fix_paths(paths: Paths, cluster: Cluster | Site, options: Options, choices: 
         if old.data != new.data
     ]
     stdin = next((source.data for source in last.run.files if source.path == STDIN), None)
-    fixed = tuple(sorted(last.fixed, key=lambda each: (each.file, each.line)))
-    return Outcome(_with_edits(last.run, last.proposals), fixed, changes, stdin)
+    return Outcome(_with_edits(last.run, last.proposals), _in_order(last.fixed), changes, stdin)
 
 
-def _first_run(paths: Paths, cluster: Cluster | Site, options: Options, choices: Choices) -> Run:
-    run = read_and_run(sources(os.fspath(path) for path in paths), cluster, options)
-    pools = [name for pool in cluster.pools or () for name in (pool.declared, pool.name) if name]
+def _in_order(fixed: Iterable[Fixed]) -> tuple[Fixed, ...]:
+    return tuple(sorted(fixed, key=lambda each: (each.file, each.line)))
+
+
+def _refuse_unknown_choices(run: Run, choices: Choices) -> None:
+    groups = (run.cluster and run.cluster.pools) or ()
+    pools = [name for pool in groups for name in (pool.declared, pool.name) if name]
     queues = [queue.name for queue in run.context.cluster.queues or ()]
     queues += (each.name.value for each in run.manifests if each.kind in ("Queue", "LocalQueue"))
     claims = [claim.name for claim in run.context.cluster.claims or ()]
@@ -64,7 +98,6 @@ def _first_run(paths: Paths, cluster: Cluster | Site, options: Options, choices:
     _refuse_unknown("pool", [choices.pool], pools)
     _refuse_unknown("queue", [choices.queue], queues)
     _refuse_unknown("claim", choices.claims.values(), claims)
-    return run
 
 
 def _refuse_unknown(what: str, chosen: Iterable[str | None], known: list[str]) -> None:

@@ -8,8 +8,7 @@ from bisect import bisect_left, insort
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from blueprints.resolved.cluster import Cluster
-from clusterfit.check.engine import Run
+from clusterfit.check.engine import Run, read
 from clusterfit.check.files import Source
 from clusterfit.check.fixes.proposals import Proposal, Proposals, propose
 from clusterfit.check.fixes.task import Choices
@@ -130,7 +129,7 @@ def spliced(text: str, edits: list[Edit]) -> str:
 def _edited(source: Source, edits: list[Edit], run: Run) -> Source:
     data = encode_like(source.data or b"", spliced(source.text.written.text, edits))
     edited = Source(source.path, named=source.named, data=data)
-    edited.read(run.options.values or {}, run.cluster if isinstance(run.cluster, Cluster) else None)
+    read(edited, run.cluster, run.options)
     return edited
 
 

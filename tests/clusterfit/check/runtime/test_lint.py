@@ -77,3 +77,12 @@ def test_a_manifest_is_held_against_itself_and_its_script(tmp_path):
     (found,) = json.loads(done.stdout)["findings"]
     assert (done.exit_code, found["rule"], found["file"]) == (1, "world-size", str(script))
     assert clusterfit("lint", tmp_path / "absent.yaml").exit_code == 2
+
+
+def test_a_launch_script_with_windows_line_ends_gets_a_warning(tmp_path):
+    script = "#!/bin/bash\r\npython train.py\r\n"
+    assert lint("run.sh", script) == [(1, "warning", "shell-syntax")]
+    assert lint("Dockerfile", "FROM a\r\nRUN make\r\n") == []
+    (tmp_path / "run.sh").write_bytes(script.encode())
+    report = check_texts({"job.yaml": "{}"}, None, scripts=[tmp_path / "run.sh"])
+    assert [(each.file[-6:], each.rule) for each in report.findings] == [("run.sh", "shell-syntax")]
