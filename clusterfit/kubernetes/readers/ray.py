@@ -25,7 +25,8 @@ def read_ray_cluster(source: Manifest, defined: Defined) -> Workload:
 def read_ray_service(source: Manifest, defined: Defined) -> Workload:
     spec = mapping(source.spec, "rayClusterConfig")
     service = _cluster(source, defined, spec, source.name.value + _CLUSTER_SUFFIX)
-    return service._replace(notes=(*service.notes, *ray_job_refusals.of_service(source.spec)))
+    refusals = ray_job_refusals.of_service(source.spec, service.annotations)
+    return service._replace(notes=(*service.notes, *refusals))
 
 
 def read_ray_job(source: Manifest, defined: Defined) -> Workload:

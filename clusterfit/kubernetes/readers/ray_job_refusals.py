@@ -1,10 +1,12 @@
 """What KubeRay refuses at 1.7 in a RayJob or a RayService, apart from its cluster."""
 
+import re
 from collections.abc import Iterator
 
 from clusterfit.errors import InputError
 from clusterfit.findings import Finding, Result, Unchecked
 from clusterfit.inputs.documents import Map, parse_documents
+from clusterfit.kubernetes.pods import Text
 from clusterfit.kubernetes.readers.ray_refusals import OPERATOR, is_json_object
 from clusterfit.kubernetes.readers.refusals import KUEUE_REFUSED, both, chosen, manager_refusal
 from clusterfit.kubernetes.readers.values import (
@@ -22,6 +24,9 @@ _SHUTDOWN = "shutdownAfterJobFinishes"
 _CLUSTER_KEY = "ray.io/cluster"
 _DELETION_ORDER = ("DeleteWorkers", "DeleteCluster", "DeleteSelf")
 _INCREMENTAL = "NewClusterWithIncrementalUpgrade"
+_INITIALIZING_TIMEOUT = "ray.io/initializing-timeout"
+# A number of seconds, or a duration as Go writes it.
+_DURATION = re.compile(r"\+?(?:[0-9]++|(?:[0-9.]++(?:ns|us|\u00b5s|ms|s|m|h))++)")
 
 
 def of_job(spec: Map) -> Iterator[Result]:
@@ -165,7 +170,7 @@ def under_kueue(spec: Map) -> Iterator[Finding]:
         yield KUEUE_REFUSED.error(spec.line_of(_SHUTDOWN), message, f"set {_SHUTDOWN}: true")
 
 
-def of_service(spec: Map) -> Iterator[Finding]:
+def of_service(spec: Map, annotations: dict[str, Text]) -> Iterator[Finding]:
     cluster, strategy = mapping(spec, "rayClusterConfig"), mapping(spec, "upgradeStrategy")
     yield from manager_refusal(spec, OPERATOR)
     yield from _no_token_review(cluster)
@@ -179,3 +184,29 @@ def of_service(spec: Map) -> Iterator[Finding]:
     if word(strategy, "type") == _INCREMENTAL and not ready:
         message = f"{_INCREMENTAL} needs clusterUpgradeOptions and enableInTreeAutoscaling"
         yield FIELD_INVALID.error(strategy.line_of("type"), message, "set both")
+    elif word(strategy, "type") == _INCREMENTAL:
+        yield from _upgrade_options(mapping(strategy, "clusterUpgradeOptions"))
+    timeout = annotations.get(_INITIALIZING_TIMEOUT)
+    if timeout and timeout.value and timeout.known and not _is_duration(timeout.value):
+        message = f"{_INITIALIZING_TIMEOUT} is not a length of time above zero"
+        yield FIELD_INVALID.error(timeout.line, message, 'write it like 10m, or "600" for seconds')
+
+
+def _upgrade_options(options: Map) -> Iterator[Finding]:
+    surge = count(options, "maxSurgePercent", 100).value
+    ranges = {
+        "maxSurgePercent": (0, 100),
+        "stepSizePercent": (0, 100 if surge is None else surge),
+        "intervalSeconds": (1, 2**31 - 1),
+    }
+    for key, (least, most) in ranges.items():
+        if type(value := options.get(key)) is int and not least <= value <= most:
+            fix = f"write {least} or more" if value < least else f"write {most} or less"
+            yield FIELD_INVALID.error(options.line_of(key), f"{key} cannot be {value}", fix)
+    if options.get("gatewayClassName") == "":
+        line = options.line_of("gatewayClassName")
+        yield FIELD_INVALID.error(line, "gatewayClassName is empty", "name a GatewayClass")
+
+
+def _is_duration(value: str) -> bool:
+    return bool(_DURATION.fullmatch(value) and re.search("[1-9]", value))

@@ -49,6 +49,7 @@ _RESERVED_VARIABLES = {
     ),
     "xgboost": ("DMLC_TRACKER_URI", "DMLC_TRACKER_PORT", "DMLC_TASK_ID", "DMLC_NUM_WORKER"),
 }
+_FLUX_INSTALLER = "flux-installer"
 _URI = re.compile(r"[A-Za-z][-A-Za-z0-9+.]*://.+")
 _CONTAINER_KEYS = ("containers", "initContainers")
 _A_CONTAINER = "a container of that job of the runtime"
@@ -171,6 +172,8 @@ def of_both(spec: Map, runtime: Map, known_release: bool) -> Iterator[Result]:
         if job := jobs.get(word(target, "jobName")):
             for container in texts(target, "containerNames"):
                 yield from named(_A_CONTAINER, container, _containers(job, *_CONTAINER_KEYS))
+    if is_set(policy, "flux"):
+        yield from _flux(trainer, jobs.get(NODE, Map()), mapping(spec, "runtimeRef").line)
     if [each.value for each in texts(trainer, "command")] == ["tune", "run"]:
         reason = "the operator's rules for TorchTune's models and arguments are not worked out"
         yield Unchecked(trainer.line_of("command"), reason)
@@ -179,6 +182,16 @@ def of_both(spec: Map, runtime: Map, known_release: bool) -> Iterator[Result]:
             yield from named("a job of the runtime", text(job, "name"), jobs)
             if name in jobs:
                 yield from _patched_containers(job, jobs[name])
+
+
+def _flux(trainer: Map, nodes: Map, line: int) -> Iterator[Finding]:
+    processes = trainer.get("numProcPerNode")
+    if type(processes) is int and processes < 1:
+        message = f"Flux cannot start {processes} processes on a node"
+        yield FIELD_INVALID.error(trainer.line_of("numProcPerNode"), message, "write 1 or more")
+    if _FLUX_INSTALLER in _containers(nodes, "initContainers"):
+        message = f"the runtime has an init container {_FLUX_INSTALLER}, which Flux adds itself"
+        yield FIELD_INVALID.error(line, message, "rename it in the runtime")
 
 
 def _initializer(

@@ -143,6 +143,7 @@ VALID = {
     "rayjob": _ray_job(),
     "lws": _leader_worker_set(),
     "train": _train_job(),
+    "rayservice": _ray("RayService", {"rayClusterConfig": _ray_spec()}),
 }
 
 
@@ -210,6 +211,19 @@ def _deletion(*rules):
     return keeps | {"deletionStrategy": {"deletionRules": rows}}
 
 
+def _upgrade(**changes):
+    options = {"gatewayClassName": "a", "intervalSeconds": 5, "stepSizePercent": 20} | changes
+    strategy = {"type": "NewClusterWithIncrementalUpgrade", "clusterUpgradeOptions": options}
+    return {"upgradeStrategy": strategy, "rayClusterConfig.enableInTreeAutoscaling": True}
+
+
+def _initializing(timeout, rule=INVALID):
+    annotations = {"ray.io/initializing-timeout": timeout}
+    return Case("rayservice", {"metadata.annotations": annotations}, rule)
+
+
+FLUX = {"runtime.spec.mlPolicy": {"numNodes": 1, "flux": {}}}
+RUNTIME_POD = "runtime.spec.template.spec.replicatedJobs.0.template.spec.template.spec"
 CASES = [
     *(Case(kind, {}, None) for kind in VALID),
     Case("pod", {"metadata.labels": {"a/b/c": "d"}}, "name-invalid"),
@@ -398,6 +412,26 @@ CASES = [
         ({"template.spec.replicatedJobs.0.replicas": 2},),
         ({f"template.spec.replicatedJobs.0.template.spec.template.spec.{MAIN}.name": "main"},),
     ),
+    Case("train", FLUX | {"spec.trainer.numProcPerNode": 0}),
+    Case(
+        "train",
+        FLUX | {f"{RUNTIME_POD}.initContainers": [{"name": "flux-installer", "image": "a"}]},
+    ),
+    *_under(
+        "spec",
+        "rayservice",
+        ({"upgradeStrategy.type": "Rolling"},),
+        ({"upgradeStrategy.type": "NewClusterWithIncrementalUpgrade"},),
+        (_upgrade(maxSurgePercent=101),),
+        (_upgrade(maxSurgePercent=10),),
+        (_upgrade(stepSizePercent=-1),),
+        (_upgrade(intervalSeconds=0),),
+        (_upgrade(gatewayClassName=""),),
+    ),
+    _initializing("1h30m", None),
+    _initializing("600", None),
+    _initializing("0s"),
+    _initializing("2d"),
 ]
 
 # A refusal that a setting of the operator can lift is only a warning.
@@ -425,6 +459,8 @@ def _queued(kind, edits, rule=KUEUE):
 
 MANY = [_ray_spec()["workerGroupSpecs"][0] | {"groupName": f"g{index}"} for index in range(18)]
 KEEPS_CLUSTER = {"spec.shutdownAfterJobFinishes": False, "spec.ttlSecondsAfterFinished": 0}
+GATES = "kueue.x-k8s.io/admission-gated-by"
+PREBUILT = "kueue.x-k8s.io/prebuilt-workload-name"
 UNDER_KUEUE = [
     *(_queued(kind, {}, None) for kind in ("job", "jobset", "ray", "rayjob")),
     _annotated(None, required_topology=HOST),
@@ -438,6 +474,12 @@ UNDER_KUEUE = [
     _queued("job", {("metadata", "labels", "kueue.x-k8s.io/max-exec-time-seconds"): "2h"}),
     _queued("job", {"metadata.annotations": {"kueue.x-k8s.io/job-min-parallelism": "1"}}),
     _queued("jobset", {"metadata.annotations": {"kueue.x-k8s.io/elastic-job": "true"}}),
+    _queued("job", {"metadata.annotations": {GATES: "example.com/a, example.com/b"}}, None),
+    _queued("job", {"metadata.annotations": {GATES: "example.com/a,example.com/a"}}),
+    _queued("job", {"metadata.annotations": {GATES: "example.com/a,"}}),
+    _queued("job", {"metadata.annotations": {GATES: "budget"}}),
+    _queued("job", {("metadata", "labels", PREBUILT): "made"}, None),
+    _queued("job", {("metadata", "labels", PREBUILT): "Made_1"}),
     _queued("ray", {"spec.enableInTreeAutoscaling": True}),
     _queued("ray", {f"spec.{WORKERS}.groupName": "head"}),
     _queued("ray", {"spec.workerGroupSpecs": MANY}),

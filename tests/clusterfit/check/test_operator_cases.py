@@ -10,6 +10,9 @@ from tests.clusterfit.check.operator_cases import (
     CASES,
     DEADLOCKS,
     GATED,
+    GATES,
+    PREBUILT,
+    QUEUED,
     UNDER_KUEUE,
     WORKERS,
     Case,
@@ -38,6 +41,12 @@ def test_one_cause_gives_one_error(case):
 @pytest.mark.parametrize("case", UNDER_KUEUE, ids=str)
 def test_under_kueue(case):
     assert errors(check(case.objects(), stack("kueue"))) == ([case.rule] if case.rule else [])
+
+
+@pytest.mark.parametrize("annotations", [{GATES: "example.com/budget"}, {PREBUILT: "made"}])
+def test_a_job_that_waits_for_another_program_is_unchecked(annotations):
+    job = Case("job", QUEUED | {"metadata.annotations": annotations}).objects()
+    assert "the job waits" in str(check(job, stack("kueue")).unchecked)
 
 
 @pytest.mark.parametrize("case", GATED, ids=str)

@@ -11,11 +11,14 @@ from clusterfit.check.queueing import in_kueue
 from clusterfit.findings import Finding, Result, Unchecked
 from clusterfit.kubernetes.pods import Text
 from clusterfit.kubernetes.readers.refusals import ELASTIC, KUEUE_REFUSED
-from clusterfit.kubernetes.schema.forms import is_label_key
+from clusterfit.kubernetes.schema.forms import is_domain_path, is_label_key, is_subdomain
 from clusterfit.kubernetes.workload import PodSet, Workload
 
 MAX_POD_SETS = 18
 _TIME_LIMIT = "kueue.x-k8s.io/max-exec-time-seconds"
+_GATES = "kueue.x-k8s.io/admission-gated-by"
+_MAX_GATE_LENGTH = 63
+_PREBUILT = "kueue.x-k8s.io/prebuilt-workload-name"
 _REQUIRED = "kueue.x-k8s.io/podset-required-topology"
 _PREFERRED = "kueue.x-k8s.io/podset-preferred-topology"
 _UNCONSTRAINED = "kueue.x-k8s.io/podset-unconstrained-topology"
@@ -45,6 +48,10 @@ def _check(workload: Workload, context: Context) -> Iterator[Result]:
         yield KUEUE_REFUSED.error(elastic.line, message, "remove the annotation")
     if limit := workload.labels.get(_TIME_LIMIT):
         yield from _positive(_TIME_LIMIT, limit)
+    if gates := workload.annotations.get(_GATES):
+        yield from _gates(gates)
+    if prebuilt := workload.annotations.get(_PREBUILT) or workload.labels.get(_PREBUILT):
+        yield from _prebuilt(prebuilt)
     for pods in workload.pod_sets:
         yield from _topology(pods.pod.annotations)
         yield from _slices(pods.pod.annotations)
@@ -55,6 +62,26 @@ def _positive(key: str, value: Text) -> Iterator[Finding]:
     if value.known and (value.number or 0) <= 0:
         message = f"{key} is {quoted(value.value[:80])}"
         yield KUEUE_REFUSED.error(value.line, message, "write a whole number above 0, in quotes")
+
+
+def _gates(gates: Text) -> Iterator[Result]:
+    if not gates.value:
+        return
+    names = [name.strip() for name in gates.value.split(",")]
+    are_valid = all(is_domain_path(name) and len(name) <= _MAX_GATE_LENGTH for name in names)
+    if gates.known and not (are_valid and len(set(names)) == len(names)):
+        message = f"{_GATES} takes distinct names of at most {_MAX_GATE_LENGTH} characters"
+        yield KUEUE_REFUSED.error(gates.line, message, "write it like example.com/a,example.com/b")
+    else:
+        yield Unchecked(gates.line, "the job waits until another program removes this annotation")
+
+
+def _prebuilt(name: Text) -> Iterator[Result]:
+    if name.known and not is_subdomain(name.value):
+        message = f"{quoted(name.value[:80])} cannot be the name of a Workload"
+        yield KUEUE_REFUSED.error(name.line, message, "use lower-case letters, digits and hyphens")
+    else:
+        yield Unchecked(name.line, "the job waits for a Workload that was made beforehand")
 
 
 def _topology(annotations: dict[str, Text]) -> Iterator[Finding]:
