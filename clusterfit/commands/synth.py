@@ -42,7 +42,7 @@ def synth(stacks: tuple[str, ...], out: Path | None, engine: str) -> None:
         out = out or (Path("cdktf.out") if root == Path.cwd() else root / "cdktf.out")
         synthesize(loaded, out, root, engine, keep_others=bool(stacks))
 
-    found = [warning for stack in loaded for warning in warnings(stack)]
+    found = [warning for stack in loaded for warning in warnings(stack, out)]
     if not stacks:
         found += orphan_warnings(loaded, root)
     for warning in found:

@@ -7,15 +7,33 @@ from pathlib import Path
 from blueprints.eks.neuron_driver import mismatch
 from blueprints.validation.faults import quoted
 from clusterfit.sources.stacks import Stack, stack_files
+from clusterfit.synth.review import addresses
 from generators.jobs.runbook import kubeconfig_command
 from generators.jobs.stack import RUNBOOK
+from generators.output import read_json
 
 
-def warnings(stack: Stack) -> Iterator[str]:
+def warnings(stack: Stack, out: Path) -> Iterator[str]:
+    for name in _unused_helm_values(stack, out):
+        cause = f"helm_values has {quoted(name)}, which this stack does not install"
+        yield f"{stack.file}: warning: {cause}\n  fix: remove it, or turn on what needs that add-on"
     for placed in stack.cluster.jobs:
         if (found := mismatch(placed.job.image, placed.pool)) and found.fails != "perhaps":
             job = quoted(placed.job.name)
             yield f"{stack.file}: warning: job {job}: {found.cause}\n  fix: {found.fix}"
+
+
+def _unused_helm_values(stack: Stack, out: Path) -> list[str]:
+    blueprint = stack.declared()
+    if blueprint.kind == "slurm" or not blueprint.helm_values:
+        return []
+    terraform = read_json(out / "stacks" / stack.name / "cdk.tf.json")
+    made = {address.partition(".")[2] for address in addresses(terraform) if _installs(address)}
+    return [name for name in blueprint.helm_values if f"{blueprint.name}_{name}" not in made]
+
+
+def _installs(address: str) -> bool:
+    return address.startswith(("helm_release.", "terraform_data."))
 
 
 def next_commands(stack: Stack, out: Path, engine: str) -> str:

@@ -8,6 +8,8 @@ import subprocess
 
 import pytest
 
+from blueprints.catalog.add_ons import PYTORCH_JOB
+from tests.rig.cli import clusterfit
 from tests.rig.tools import ROOT, require, run, tool_python, wait_for
 
 EXTEND = """
@@ -172,3 +174,23 @@ def test_an_unsuitable_node_gets_one_line(project, node):
     assert "install Node 22" in line
     run(shutil.which("clusterfit"), "describe", "trainium", **options)
     run(shutil.which("clusterfit"), "check", "trainium", "cdktf.out/jobs/trainium", **options)
+
+
+def test_helm_values_for_an_add_on_that_is_not_installed_get_a_warning(tmp_path):
+    values = {name: {"a": 1} for name in ("volcano", "kueue", PYTORCH_JOB.name)}
+    (tmp_path / "lab.json").write_text(
+        json.dumps(
+            {
+                "kind": "tpu",
+                "name": "lab",
+                "zone": "us-east5-b",
+                "pools": [{"name": "v6e", "accelerator": "v6e-16"}],
+                "operators": [PYTORCH_JOB.name],
+                "helm_values": values,
+            }
+        )
+    )
+    result = clusterfit("synth", tmp_path / "lab.json", "--out", tmp_path / "out")
+    assert result.exit_code == 0
+    assert result.stderr.count("warning") == 1
+    assert 'helm_values has "kueue", which this stack does not install' in result.stderr
