@@ -30,11 +30,20 @@ class ResourceType(NamedTuple):
     name_attribute: str = "name"
 
     def forces_new(self, attribute: str, old: Any, new: Any) -> bool:
+        if attribute in ("count", "for_each") and self.loss:
+            return not _keeps_instances(old, new)
         if self.fixed is not None:
             return attribute in self.fixed
         if attribute in self.may_grow and isinstance(old, int) and isinstance(new, int):
             return new < old
         return attribute not in (*self.in_place, *self.rolling)
+
+
+def _keeps_instances(old: Any, new: Any) -> bool:
+    """Whether the new `count` or `for_each` only adds instances."""
+    if isinstance(old, int) and isinstance(new, int):
+        return new >= old
+    return isinstance(old, dict) and isinstance(new, dict) and new | old == new
 
 
 _IMAGES = "it is deleted, with its images"

@@ -145,6 +145,22 @@ def test_a_resource_of_an_unknown_type_is_taken_to_hold_something(new, expected)
     assert [(each.effect, each.harmful) for each in losses(plan, ())] == expected
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "harmful"),
+    [
+        ({"count": 3}, {"count": 2}, True),
+        ({"count": 2}, {"count": 3}, False),
+        ({"for_each": {"a": 1, "b": 2}}, {"for_each": {"a": 1}}, True),
+        ({"for_each": {"a": 1}}, {"for_each": {"a": 2}}, True),
+        ({"for_each": {"a": 1}}, {"for_each": {"a": 1, "b": 2}}, False),
+        ({"for_each": '${toset(["a", "b"])}'}, {"for_each": '${toset(["a"])}'}, True),
+    ],
+)
+def test_fewer_instances_of_a_resource_are_a_loss(old, new, harmful):
+    plan = Plan(*({"resource": {"aws_ecr_repository": {"a": body}}} for body in (old, new)))
+    assert any(each.harmful for each in losses(plan, ())) == harmful
+
+
 def test_objects_are_found_among_expressions():
     awkward = {"text": 'a "}, [ = \\ ${b}', "code": call("join", ",", [Expr("a.b[0].c"), "]"])}
     objects = [
