@@ -13,7 +13,10 @@ from importlib import import_module
 from clusterfit.errors import InputError
 
 _OLDEST = 20
-_STARTER = "start Node"
+# Each is clear while a thread is loading that library.
+_CONSTRUCTS_LOADED, _ENGINE_LOADED = threading.Event(), threading.Event()
+_CONSTRUCTS_LOADED.set()
+_ENGINE_LOADED.set()
 
 
 class NodeError(InputError):
@@ -41,7 +44,9 @@ def starting_node(engine: str) -> Iterator[None]:
     # After each of its many waits, the thread would otherwise wait 5 ms more for its turn.
     usual = sys.getswitchinterval()
     sys.setswitchinterval(0.0001)
-    threading.Thread(target=_preload, args=[engine], name=_STARTER).start()
+    _CONSTRUCTS_LOADED.clear()
+    _ENGINE_LOADED.clear()
+    threading.Thread(target=_preload, args=[engine]).start()
     try:
         yield
     finally:
@@ -51,14 +56,23 @@ def starting_node(engine: str) -> Iterator[None]:
 
 def wait_for_node() -> None:
     """Node answers one caller at a time, so other code that might call it waits here first."""
-    for thread in threading.enumerate():
-        if thread.name == _STARTER:
-            thread.join()
+    _ENGINE_LOADED.wait()
+
+
+def wait_for_constructs() -> None:
+    """After this, importing `constructs` makes no call to Node."""
+    _CONSTRUCTS_LOADED.wait()
 
 
 def _preload(engine: str) -> None:
     with suppress(Exception):
+        # Any request starts Node at once, ahead of the libraries' own imports.
+        import_module("jsii").stats()
+        import_module("constructs")
+    _CONSTRUCTS_LOADED.set()
+    with suppress(Exception):
         import_module(engine)
+    _ENGINE_LOADED.set()
 
 
 @cache

@@ -11,7 +11,7 @@ from typing import Any
 from blueprints.resolved.cluster import Cluster
 from blueprints.validation.faults import quoted
 from clusterfit.errors import InputError
-from clusterfit.node import require_node, wait_for_node
+from clusterfit.node import require_node, wait_for_constructs, wait_for_node
 from clusterfit.sources.project import project_root
 from clusterfit.sources.stack_modules import user_code
 from clusterfit.sources.stacks import Stack
@@ -83,9 +83,13 @@ def _write_jobs(stacks: Sequence[Stack], stage: Path) -> None:
 
 
 def _write_terraform(stacks: list[Stack], stage: Path, out: Path, root: Path, engine: str) -> None:
-    wait_for_node()
-    from generators.terraform.stack import Synthesis
+    wait_for_constructs()
+    from generators.terraform.stack import Synthesis, cluster_class
 
+    for stack in stacks:
+        # Its module loads while Node is busy with the engine.
+        cluster_class(stack.declared())
+    wait_for_node()
     try:
         synthesis = Synthesis(str(stage.absolute()), engine)
     except ModuleNotFoundError as error:

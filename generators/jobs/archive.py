@@ -7,13 +7,15 @@ import os
 import re
 import tarfile
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
-
-from pathspec import GitIgnoreSpec
+from typing import TYPE_CHECKING, NamedTuple
 
 from blueprints.catalog.quantities import MIB
 from blueprints.validation.faults import quoted
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
 
 MAX_BYTES = 250 * MIB
 MAX_FILES = 50_000
@@ -21,22 +23,20 @@ STATE_FOLDER = ".clusterfit"
 """Where `submit` keeps the scripts and logs of Slurm jobs."""
 
 _CLUTTER = frozenset({".git", "__pycache__", "cdktf.out", STATE_FOLDER})
-_CREDENTIALS = GitIgnoreSpec.from_lines(
-    [
-        *(".env", ".env[-._]*", "*.env", ".envrc", ".netrc", ".npmrc", ".pgpass", ".pypirc"),
-        *(".boto", ".git-credentials", ".s3cfg", ".vault-token", "*credentials.json"),
-        *("*.pem", "*.key", "*.p12", "*.pfx", "*.ppk", "secrets.yaml", "secrets.yml"),
-        *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*"),
-        *("*.tfstate", "*.tfstate.*", "*.tfvars", "kubeconfig", "kubeconfig.y*ml", "*.kubeconfig"),
-        *(".aws", ".azure", ".docker", ".gnupg", ".huggingface", ".kube", ".secrets", ".ssh"),
-    ]
+_CREDENTIALS = (
+    *(".env", ".env[-._]*", "*.env", ".envrc", ".netrc", ".npmrc", ".pgpass", ".pypirc"),
+    *(".boto", ".git-credentials", ".s3cfg", ".vault-token", "*credentials.json"),
+    *("*.pem", "*.key", "*.p12", "*.pfx", "*.ppk", "secrets.yaml", "secrets.yml"),
+    *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*"),
+    *("*.tfstate", "*.tfstate.*", "*.tfvars", "kubeconfig", "kubeconfig.y*ml", "*.kubeconfig"),
+    *(".aws", ".azure", ".docker", ".gnupg", ".huggingface", ".kube", ".secrets", ".ssh"),
 )
 _CREDENTIAL_PATHS = (".config/gcloud", "huggingface/token", "huggingface/stored_tokens")
 # A Google service account's key is such a block inside a JSON file of any name.
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY-----(\\n|\s)+[\w+/]{20}")
 _MAX_KEY_FILE_BYTES = 32 * 1024
 
-_Ignores = tuple[tuple[Path, GitIgnoreSpec], ...]
+_Ignores = tuple[tuple[Path, "GitIgnoreSpec"], ...]
 """Each ignore file's folder and patterns, the outermost first."""
 
 
@@ -121,13 +121,21 @@ def _outer_ignores(root: Path) -> _Ignores:
     return () if root != top and _is_ignored(root, ignores) else ignores
 
 
+@cache
+def _patterns(lines: tuple[str, ...]) -> "GitIgnoreSpec":
+    # Most stacks ship no source, and this would slow the start of each.
+    from pathspec import GitIgnoreSpec
+
+    return GitIgnoreSpec.from_lines(lines)
+
+
 def _read_ignores(folder: Path, name: str = ".gitignore") -> _Ignores:
     file = folder / name
     if not file.is_file():
         return ()
     lines = file.read_text(encoding="utf-8-sig", errors="surrogateescape").splitlines()
     try:
-        return ((folder, GitIgnoreSpec.from_lines(lines)),)
+        return ((folder, _patterns(tuple(lines))),)
     except (ValueError, re.error) as error:
         raise SourceError(f"cannot use {quoted(str(file))}: {error}", "correct the line") from None
 
@@ -163,7 +171,7 @@ def _is_virtual_environment(path: Path) -> bool:
 
 def _is_named_as_credentials(path: Path) -> bool:
     with_folder = f"{path.parent.name}/{path.name}"
-    return with_folder in _CREDENTIAL_PATHS or _CREDENTIALS.match_file(path.name.lower())
+    return with_folder in _CREDENTIAL_PATHS or _patterns(_CREDENTIALS).match_file(path.name.lower())
 
 
 def _reason_to_withhold(path: Path, root: Path) -> str | None:

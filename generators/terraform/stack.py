@@ -9,8 +9,13 @@ from blueprints.gke.blueprint import GkeBlueprint
 from generators import terraform
 from generators.terraform.backends import backend
 from generators.terraform.core.engine import library
+from generators.terraform.core.resources import SEALED
 
 Extend = Callable[[Any, Any], object]
+
+
+def cluster_class(blueprint: object) -> Any:
+    return terraform.EksCluster if isinstance(blueprint, EksBlueprint) else terraform.GkeCluster
 
 
 class Synthesis:
@@ -29,12 +34,9 @@ class Synthesis:
     ) -> None:
         """`local_state` is the state file's path from the stack's own output folder."""
         stack = self._engine.TerraformStack(self._app, name)
+        stack.node.set_context(SEALED, extend is None)
         self._backend(stack, name, blueprint, local_state)
-        cluster: object
-        if isinstance(blueprint, EksBlueprint):
-            cluster = terraform.EksCluster(stack, "cluster", blueprint)
-        else:
-            cluster = terraform.GkeCluster(stack, "cluster", blueprint)
+        cluster = cluster_class(blueprint)(stack, "cluster", blueprint)
         if extend:
             extend(stack, cluster)
 

@@ -23,6 +23,7 @@ from generators.terraform.core.resources import AnyBlock, Resource, Resources
 
 _TIMEOUT_SECONDS = 900
 _OBJECTS_CHART_VERSION = "1.0.0"
+_LIFECYCLE = {"ignore_changes": ["upgrade_install"]}
 
 
 class InClusterResources:
@@ -83,7 +84,12 @@ class InClusterResources:
         )
 
     def objects(
-        self, name: str, objects: list[Manifest], after: Iterable[AnyBlock] = (), wait: bool = False
+        self,
+        name: str,
+        objects: list[Manifest],
+        after: Iterable[AnyBlock] = (),
+        wait: bool = False,
+        lifecycle: Mapping[str, object] = _LIFECYCLE,
     ) -> Resource:
         return self._release(
             name,
@@ -95,6 +101,7 @@ class InClusterResources:
             namespace="kube-system",
             values=[jsonencode({"objects": objects})],
             wait=wait,
+            lifecycle=lifecycle,
         )
 
     def install(
@@ -131,8 +138,8 @@ class InClusterResources:
         name = f"volume-{source.volume.name}"
         fixed = jsonencode([source.csi, source.volume.read_only])
         marker = self._resources.add("terraform_data", name, triggers_replace=fixed)
-        release = self.objects(name, claim_objects(self._blueprint, source), after)
-        release.construct.add_override("lifecycle.replace_triggered_by", [marker.address])
+        lifecycle = {**_LIFECYCLE, "replace_triggered_by": [marker.address]}
+        self.objects(name, claim_objects(self._blueprint, source), after, lifecycle=lifecycle)
 
     def _controllers(self) -> list[Resource]:
         """Volcano comes before the operators, which look for its kinds when they start. Kueue
@@ -205,7 +212,7 @@ class InClusterResources:
             # A failed install is left in the cluster but not in the state, and a second one would
             # be refused. It matters only then, so it is no reason to touch a release.
             "upgrade_install": True,
-            "lifecycle": {"ignore_changes": ["upgrade_install"]},
+            "lifecycle": _LIFECYCLE,
         }
         self.releases[key] = self._resources.add(
             "helm_release", key, after=[*self._ready, *after], **(defaults | attributes)

@@ -6,7 +6,7 @@ attribute in the tests instead.
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 from constructs import Construct
 
@@ -19,11 +19,17 @@ if TYPE_CHECKING:
 # The lower bounds let the last prebuilt bindings share a stack with these constructs.
 PROVIDER_VERSIONS = {"aws": "~> 6.25", "google": "~> 7.12", "helm": "~> 3.1"}
 
+SEALED = "clusterfit:sealed"
+"""The context key of a stack that holds one cluster, and that no other code will change."""
+
 _Construct = TypeVar("_Construct", covariant=True)
 
 
 class Block(Generic[_Construct]):
-    """A resource or data source. `block["id"]` refers to an attribute."""
+    """A resource or data source. `block["id"]` refers to an attribute.
+
+    In a sealed stack, its `construct` is None.
+    """
 
     def __init__(self, address: str, construct: _Construct) -> None:
         self.address = address
@@ -42,13 +48,24 @@ class Resources:
     """Makes one cluster's blocks. An address is `TYPE.PREFIX` or `TYPE.PREFIX_NAME`.
 
     Declared names hold no underscore, so joining them with one never makes two addresses equal.
+
+    A construct costs several calls to Node, which would be half of a synthesis. So in a `sealed`
+    stack, resources and data sources get none, and `finish` hands them all over at once.
     """
 
     def __init__(self, scope: Construct, prefix: str) -> None:
         self.scope = scope
         self.prefix = prefix
         self._engine = library_of(scope)
-        self._claim_prefix()
+        self._stack = self._engine.TerraformStack.of(scope)
+        self.sealed = bool(scope.node.try_get_context(SEALED))
+        self._held: dict[str, dict[str, dict[str, object]]] = {}
+        if not self.sealed:
+            self._claim_prefix()
+
+    def finish(self) -> None:
+        """Call this after the last block."""
+        override(self._stack, self._held)
 
     def provider(self, type_: str, /, **attributes: object) -> "engine.TerraformProvider":
         """A provider under this cluster's alias, which all its blocks of that type use."""
@@ -70,13 +87,12 @@ class Resources:
         self, type_: str, name: str = "", /, *, after: Iterable[AnyBlock] = (), **attributes: object
     ) -> Resource:
         """A resource that is made after, and destroyed before, those in `after`."""
-        return self._block(self._engine.TerraformResource, "", type_, name, after, attributes)
+        return self._block("resource", type_, name, after, attributes)
 
     def data(
         self, type_: str, name: str = "", /, *, after: Iterable[AnyBlock] = (), **attributes: object
     ) -> DataSource:
-        kind = self._engine.TerraformDataSource
-        return self._block(kind, "data.", type_, name, after, attributes)
+        return self._block("data", type_, name, after, attributes)
 
     def output(self, name: str, value: object, description: str) -> None:
         output = self._engine.TerraformOutput(
@@ -101,29 +117,35 @@ class Resources:
 
     def _block(
         self,
-        kind: Any,
-        mode: str,
+        section: Literal["resource", "data"],
         type_: str,
         name: str,
         after: Iterable[AnyBlock],
         attributes: dict[str, object],
     ) -> Block[Any]:
         label = self._label(name)
-        address = f"{mode}{type_}.{label}"
-        construct = kind(self.scope, address, terraform_resource_type=type_)
-        construct.override_logical_id(label)
+        address = f"data.{type_}.{label}" if section == "data" else f"{type_}.{label}"
         provider = type_.partition("_")[0]
         meta = {
             "provider": f"{provider}.{self.prefix}" if provider in PROVIDER_VERSIONS else None,
             "depends_on": sorted({block.address for block in after}) or None,
         }
-        override(construct, attribute(meta | attributes))
+        body = attribute(meta | attributes)
+        if self.sealed:
+            named = self._held.setdefault(section, {}).setdefault(type_, {})
+            if named.setdefault(label, body) is not body:
+                raise ValueError(f"two blocks have the address {address}")
+            return Block(address, None)
+        engine = self._engine
+        kind = engine.TerraformDataSource if section == "data" else engine.TerraformResource
+        construct = kind(self.scope, address, terraform_resource_type=type_)
+        construct.override_logical_id(label)
+        override(construct, body)
         return Block(address, construct)
 
     def _claim_prefix(self) -> None:
         """Refuses a second cluster of one name, whose resources would silently merge."""
-        stack = self._engine.TerraformStack.of(self.scope)
-        marker = f"clusterfit.{self.prefix}"
+        stack, marker = self._stack, f"clusterfit.{self.prefix}"
         if stack.node.try_find_child(marker):
             raise ValueError(
                 f'two clusters in stack {stack.node.id} are named "{self.prefix}". '

@@ -92,6 +92,7 @@ class EksCluster(Construct):
         self.repository = self._repository(facts)
         repositories.add(resources, blueprint, self._plane.caller["account_id"])
         self._add_outputs()
+        resources.finish()
         self._expose()
 
     @property

@@ -230,6 +230,8 @@ def _suit_old_providers(group: Resource, template: Resource) -> None:
     the group is what frees the reserved nodes first. They may join the stack after the cluster,
     so this is decided at synthesis."""
     construct = group.construct
+    if construct is None:
+        return
 
     def fall_back() -> None:
         stack = library_of(construct).TerraformStack.of(construct)
