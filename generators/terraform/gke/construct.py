@@ -16,7 +16,7 @@ from generators.terraform.core.engine import library_of
 from generators.terraform.core.expressions import attribute
 from generators.terraform.core.in_cluster import InClusterResources
 from generators.terraform.core.resources import Resource, Resources
-from generators.terraform.gke import access, buckets, fabric
+from generators.terraform.gke import access, buckets, fabric, monitoring
 from generators.terraform.gke.control_plane import add_cluster
 from generators.terraform.gke.login import connection_to
 from generators.terraform.gke.network import add_network
@@ -85,6 +85,7 @@ class GkeCluster(Construct):
             stack.add_override("terraform.required_providers.google.version", _NEWER_PROVIDER)
         command = kubeconfig_command(blueprint)
         resources.output("kubeconfig_command", command, "Points kubectl at the cluster.")
+        resources.finish()
 
         self.helm_provider = side.provider
         self.network = network.vpc.construct if network.vpc else None
@@ -139,6 +140,9 @@ def _install(
     if claims and blueprint.queues:
         templates = fabric.claim_templates(claims, blueprint.namespaces_of())
         side.objects("network-claims", templates, [side.releases["namespaces"]])
+    if blueprint.monitoring:
+        scheduler = side.releases[blueprint.scheduler]
+        side.objects("queue-metrics", monitoring.queue_metrics(blueprint.scheduler), [scheduler])
     return side
 
 

@@ -64,11 +64,14 @@ class NodePools:
         self.made: dict[str, Resource] = {}
 
     def add_system(self, group: NodeGroup) -> Resource:
+        # Release 0.1.0 put it in an AI zone too. A pool that came up there stays there.
+        in_parent_zone = group.labels[ZONE_LABEL] != self._blueprint.zone
         return self._add(
             group,
             node_count=group.size.least,
             node_config=system_node_config(self._blueprint, self._account),
             upgrade_settings=_SURGE,
+            lifecycle={"ignore_changes": ["node_locations"]} if in_parent_zone else None,
         )
 
     def add(

@@ -8,6 +8,7 @@ NETWORK_ADMIN = (
     "roles/compute.networkAdmin",
     f"serviceAccount:service-{PROJECT_NUMBER}@container-engine-robot.iam.gserviceaccount.com",
 )
+KUEUE = "kueue-system"
 
 
 def sizes(rig):
@@ -24,6 +25,10 @@ def claimed_devices(rig, template):
     found = rig.kube.get("resource.k8s.io/v1", "ResourceClaimTemplate", template, "training")
     [request] = found["spec"]["spec"]["devices"]["requests"]
     return request["exactly"]["deviceClassName"], request["exactly"]["count"]
+
+
+def may(rig, account, *action):
+    return rig.kube.kubectl("auth", "can-i", *action, f"--as=system:serviceaccount:{account}")
 
 
 def test_gpus_with_rdma_and_cpus(tmp_path):
@@ -52,6 +57,10 @@ def test_gpus_with_rdma_and_cpus(tmp_path):
         [held] = cluster["maintenancePolicy"]["window"]["maintenanceExclusions"].values()
         assert held["maintenanceExclusionOptions"]["scope"] == "NO_MINOR_OR_NODE_UPGRADES"
         assert "DCGM" in cluster["monitoringConfig"]["componentConfig"]["enableComponents"]
+        watched = rig.kube.get("monitoring.googleapis.com/v1", "PodMonitoring", "kueue", KUEUE)
+        secret = watched["spec"]["endpoints"][0]["authorization"]["credentials"]["secret"]["name"]
+        assert may(rig, "gmp-system:collector", "watch", f"secret/{secret}", f"--namespace={KUEUE}")
+        assert may(rig, f"{KUEUE}:{secret}", "get", "/metrics")
         trainer = f"serviceAccount:{PROJECT}.svc.id.goog[training/trainer]"
         assert ("roles/storage.objectViewer", trainer) in rig.google.grants("b/data")
         bindings = {one["role"]: one for one in rig.google.policies["b/runs"]["bindings"]}
