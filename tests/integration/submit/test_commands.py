@@ -4,74 +4,15 @@ import json
 import signal
 import subprocess
 import sys
-from types import SimpleNamespace
 
-import pytest
 import yaml
 
-from blueprints import Queue
-from clusterfit.submit import logs
-from tests.integration.controllers.support import SCHEDULERS, lab, pool
+from generators.kubernetes.manifests import manifest
+from tests.clusterfit.check.operator_cases import Case, pods
+from tests.integration.controllers.support import lab, pool
+from tests.integration.submit.support import Lab
 from tests.rig.cli import clusterfit
 from tests.rig.tools import ROOT
-
-
-class Lab:
-    """A cluster with the pools `h100` (3 nodes), `elastic` (0 to 2) and `resting` (paused)."""
-
-    def __init__(self, cluster, folder):
-        self.cluster, self.kubelet, self.folder = cluster, cluster.kubelet, folder
-        self.stack = self.write("lab", cluster.stack.blueprint)
-        self.member = cluster.member("training")
-
-    def write(self, name, blueprint):
-        file = self.folder / f"{name}.py"
-        file.write_text(f"from blueprints import *\nblueprint = {blueprint!r}\n")
-        return file
-
-    def __call__(self, verb, *arguments, stack=None, by=None):
-        access = f"--kubeconfig={(by or self.member).kubeconfig}"
-        return clusterfit(verb, stack or self.stack, access, *arguments)
-
-    def submit(self, name, *options, queue="training", pool="h100"):
-        place = (f"--name={name}", f"--queue={queue}", f"--pool={pool}")
-        result = self("submit", *place, *options, "--", "train", by=self.cluster.member(queue))
-        assert result.exit_code == 0, result.output
-
-    def job(self, name):
-        result = self("status", name, "--format=json")
-        assert result.stdout, result.output
-        return json.loads(result.stdout)["jobs"][0]
-
-    def cause(self, name, wanted):
-        seen = []
-
-        def probe():
-            seen.append(self.job(name)["cause"])
-            return seen[-1] if seen[-1] and seen[-1]["id"] == wanted else None
-
-        try:
-            return SimpleNamespace(**self.cluster.wait(probe, f"the cause {wanted}", 90))
-        except TimeoutError as error:
-            error.add_note(f"the last cause: {seen[-1]}")
-            raise
-
-
-@pytest.fixture(scope="module", params=SCHEDULERS)
-def scheduler(request):
-    return request.param
-
-
-@pytest.fixture
-def run(cluster_for, scheduler, tmp_path, monkeypatch):
-    monkeypatch.setattr(logs, "POLL_SECONDS", 0.2)
-    pools = [
-        pool(nodes=3),
-        pool("elastic", min_nodes=0, max_nodes=2),
-        pool("resting", nodes=1, paused=True),
-    ]
-    queues = [Queue(name="training", weight=3), Queue(name="small", max_accelerators=8)]
-    return Lab(cluster_for(lab(scheduler, pools=pools, queues=queues, jobs=[])), tmp_path)
 
 
 def test_from_a_folder_to_logs_to_nothing_left(run, tmp_path):
@@ -80,9 +21,9 @@ def test_from_a_folder_to_logs_to_nothing_left(run, tmp_path):
     options = ("--queue=training", "--pool=h100", f"--source={tmp_path / 'code'}")
     first = run("submit", *options, "--nodes=2", "--", "torchrun", "train.py")
     assert (first.exit_code, first.stdout) == (0, "train\n"), first.output
-    pods = run.cluster.wait_running("train", 2)
+    ranks = run.cluster.wait_running("train", 2)
     for index, text in ((0, "one"), (1, "two"), (0, "three")):
-        run.kubelet.write_log(pods[index], text)
+        run.kubelet.write_log(ranks[index], text)
     assert run("logs", "train").stdout == "[0] one\n[1] two\n[0] three\n"
     assert run("logs", "train", "--rank=1").stdout == "two\n"
 
@@ -113,58 +54,6 @@ def test_from_a_folder_to_logs_to_nothing_left(run, tmp_path):
 
     run.cluster.wait(lambda: "train-files" not in files(), "the source to go with its job")
     assert "train-2-files" in files()
-
-
-def test_status_says_why_a_job_waits(run):
-    run.submit("theirs", queue="small")
-    run.cluster.wait_running("theirs", 1)
-    run.submit("more", queue="small")
-    member, run.member = run.member, run.cluster.member("small")
-    cap = run.cause("more", "cap")
-    assert ("holds 8 of its cap of 8" in cap.message, "theirs" in cap.fix) == (True, True)
-
-    run.member = member
-    run.submit("first")
-    run.cluster.wait_running("first", 1)
-    run.submit("second", "--nodes=2")
-    run.cause("second", "ahead")
-    run.cluster.wait(lambda: '"small" with 8' in run.job("second")["cause"]["message"], "the queue")
-    assert "first (" in run.job("second")["cause"]["message"]
-
-    for node in run.cluster.nodes("h100")[:2]:
-        run.cluster.patch(node, {"spec": {"unschedulable": True}})
-    assert node["metadata"]["name"] in run.cause("second", "nodes-not-ready").message
-
-    run.submit("early", pool="elastic")
-    assert "autoscaler" in run.cause("early", "nodes-coming").message
-    before = run.folder / "before.py"
-    before.write_text(run.stack.read_text().replace("paused=True", "paused=False"))
-    sent = run("submit", "--queue=training", "--pool=resting", "--", "asleep", stack=before)
-    assert sent.exit_code == 0, sent.output
-    assert "paused=False" in run.cause("asleep", "paused").fix
-    for node in run.cluster.nodes("h100"):
-        run.cluster.patch(node, {"spec": {"unschedulable": False}})
-
-
-def test_status_says_why_a_job_does_not_start_or_has_failed(run):
-    run.kubelet.hold("typo", "ImagePullBackOff", "not found")
-    run.kubelet.hold("token", "CreateContainerConfigError", 'secret "hub" not found')
-    run.submit("typo", "--accelerators=1", "--image=example.com/trian:1")
-    run.submit("token", "--accelerators=1", "--secret=HF_TOKEN=hub/token")
-    run.submit("greedy", "--accelerators=1")
-    assert "example.com/trian:1" in run.cause("typo", "image").message
-    assert "create secret generic hub" in run.cause("token", "secret").fix
-    run.kubelet.finish(*run.cluster.wait_running("greedy", 1), exit_code=137, reason="OOMKilled")
-    assert "memory_gib" in run.cause("greedy", "memory").fix
-
-    run.submit("crash", "--nodes=2")
-    pods = run.cluster.wait_running("crash", 2)
-    run.kubelet.write_log(pods[1], "step 1\nValueError: nan")
-    run.kubelet.finish(pods[1], exit_code=3)
-    result = run("logs", "crash", "--follow")
-    assert (result.exit_code, "[1] ValueError: nan\n" in result.stdout) == (1, True)
-    assert "rank 1 (pod crash-" in result.stderr
-    assert "exit code 3\n  | step 1\n  | ValueError: nan\n" in result.stderr
 
 
 def test_logs_wait_follow_a_restart_and_leave_the_job_on_ctrl_c(run):
@@ -230,7 +119,7 @@ def test_a_snapshot_and_a_manifest_work_and_another_cluster_is_refused(run, tmp_
 
 
 def test_every_operators_job_is_one_job_with_its_pods(cluster_for, tmp_path):
-    operators = ["jobset", "ray", "mpijob", "trainjob", "lws"]
+    operators = ["jobset", "pytorchjob", "ray", "mpijob", "trainjob", "lws"]
     cluster = cluster_for(lab("volcano", pools=[pool(nodes=8)], jobs=[]), operators=operators)
     text = (ROOT / "tests/integration/controllers/operator_jobs.yaml").read_text()
     cluster.submit_patiently(text.replace("$SCHEDULER", "volcano"))
@@ -240,3 +129,26 @@ def test_every_operators_job_is_one_job_with_its_pods(cluster_for, tmp_path):
     kinds = ("LeaderWorkerSet", "MPIJob", "RayCluster", "TrainJob")
     seen = sorted((job["kind"], job["state"], job["accelerators"]) for job in jobs)
     assert seen == [(kind, "running", 16) for kind in kinds]
+
+    others = {"pod": "Pod", "job": "Job", "pytorch": "PyTorchJob", "rayjob": "RayJob"}
+    others["rayservice"] = "RayService"
+    for name in others:
+        cluster.submit(Case(name, {}).objects(f"a-{name}"))
+    cluster.submit(apps())
+    wanted = {f"a-{name}": kind for name, kind in others.items()}
+    wanted |= {"a-deployment": "Deployment", "a-statefulset": "StatefulSet"}
+
+    def running():
+        jobs = json.loads(run("status", "--format=json").stdout)["jobs"]
+        return {job["name"]: job["kind"] for job in jobs if job["state"] == "running"}
+
+    cluster.wait(lambda: len(running()) == len(kinds) + len(wanted), "every job to run")
+    assert running().items() >= wanted.items()
+
+
+def apps():
+    spec = {"selector": {"matchLabels": {"app": "train"}}, "template": pods()}
+    return [
+        manifest("apps/v1", kind, f"a-{kind.lower()}", "training", spec=spec)
+        for kind in ("Deployment", "StatefulSet")
+    ]

@@ -78,6 +78,7 @@ def test_a_name_is_never_used_twice_and_status_says_who_waits(command):
     assert names == ["hostname\n", "hostname-2\n"]
     assert command("submit", "--name=hostname", "--", "date").exit_code == 2
     wait_for(lambda: job(command, "hostname-2")["cause"]["id"] == "ahead", "Slurm to give a reason")
+    wait_for(lambda: job(command, "hostname")["state"] != "waiting", "the first to get its nodes")
     report = json.loads(command("status", "--format=json").stdout)
     assert {queue["name"]: queue["used"] for queue in report["queues"]}["gpu"] == 16
 

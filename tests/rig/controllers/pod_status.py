@@ -27,6 +27,12 @@ def restarted(pod, exit_code, reason=None):
     return status
 
 
+def init_failed(pod):
+    state = _terminated(pod, 127, None)
+    containers = [_container(each, state, {}) for each in pod["spec"]["initContainers"]]
+    return {"phase": "Failed", "initContainerStatuses": containers}
+
+
 def condition(kind, holds, reason=None):
     status = {"type": kind, "status": str(holds), "lastTransitionTime": now()}
     return {**status, "reason": reason} if reason else status

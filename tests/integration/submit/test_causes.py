@@ -1,0 +1,148 @@
+"""Each cause that `status` names, provoked against the real controllers and read as a member."""
+
+from generators.kubernetes.manifests import manifest
+from tests.rig.controllers import pod_status
+
+
+def test_status_says_why_a_job_waits(run):
+    run.submit("theirs", queue="small")
+    run.cluster.wait_running("theirs", 1)
+    run.submit("more", queue="small")
+    member, run.member = run.member, run.cluster.member("small")
+    cap = run.cause("more", "cap")
+    assert ("holds 8 of its cap of 8" in cap.message, "theirs" in cap.fix) == (True, True)
+
+    run.member = member
+    run.submit("first")
+    run.cluster.wait_running("first", 1)
+    run.submit("second", "--nodes=2")
+    run.cause("second", "ahead")
+    run.cluster.wait(lambda: '"small" with 8' in run.job("second")["cause"]["message"], "the queue")
+    assert "first (" in run.job("second")["cause"]["message"]
+
+    for node in run.cluster.nodes("h100")[:2]:
+        run.cluster.patch(node, {"spec": {"unschedulable": True}})
+    assert node["metadata"]["name"] in run.cause("second", "nodes-not-ready").message
+
+    run.submit("early", pool="elastic")
+    assert "autoscaler" in run.cause("early", "nodes-coming").message
+    before = run.folder / "before.py"
+    before.write_text(run.stack.read_text().replace("paused=True", "paused=False"))
+    sent = run("submit", "--queue=training", "--pool=resting", "--", "asleep", stack=before)
+    assert sent.exit_code == 0, sent.output
+    assert "paused=False" in run.cause("asleep", "paused").fix
+    for node in run.cluster.nodes("h100"):
+        run.cluster.patch(node, {"spec": {"unschedulable": False}})
+
+
+def test_status_says_why_a_job_does_not_start_or_has_failed(run):
+    run.kubelet.hold("typo", "ImagePullBackOff", "not found")
+    run.kubelet.hold("token", "CreateContainerConfigError", 'secret "hub" not found')
+    run.submit("typo", "--accelerators=1", "--image=example.com/trian:1")
+    run.submit("token", "--accelerators=1", "--secret=HF_TOKEN=hub/token")
+    run.submit("greedy", "--accelerators=1")
+    assert "example.com/trian:1" in run.cause("typo", "image").message
+    assert "create secret generic hub" in run.cause("token", "secret").fix
+    run.kubelet.finish(*run.cluster.wait_running("greedy", 1), exit_code=137, reason="OOMKilled")
+    assert "memory_gib" in run.cause("greedy", "memory").fix
+
+    run.submit("crash", "--nodes=2")
+    pods = run.cluster.wait_running("crash", 2)
+    run.kubelet.write_log(pods[1], "step 1\nValueError: nan")
+    run.kubelet.finish(pods[1], exit_code=3)
+    result = run("logs", "crash", "--follow")
+    assert (result.exit_code, "[1] ValueError: nan\n" in result.stdout) == (1, True)
+    assert "rank 1 (pod crash-" in result.stderr
+    assert "exit code 3\n  | step 1\n  | ValueError: nan\n" in result.stderr
+
+
+def only_pod(run, name):
+    (pod,) = run.cluster.wait(
+        lambda: [each for each in run.cluster.pods(name) if each["status"].get("startTime")],
+        f"a kubelet to see the pod of {name}",
+    )
+    return pod
+
+
+def test_status_says_why_a_pod_with_a_node_does_not_start(run):
+    run.kubelet.hold("slow")
+    run.kubelet.hold("rootless", "CreateContainerConfigError", "image will run as root")
+    run.submit("slow", "--accelerators=1")
+    run.submit("rootless", "--accelerators=1")
+    assert "pulling images" in run.cause("slow", "starting").message
+    assert "will run as root" in run.cause("rootless", "container").message
+
+    pod = only_pod(run, "slow")
+    about = {"kind": "Pod", **{key: pod["metadata"][key] for key in ("name", "namespace", "uid")}}
+    event = {"type": "Warning", "reason": "FailedMount", "message": "mount.lustre timed out"}
+    run.cluster.create(manifest("v1", "Event", "mount", "training", involvedObject=about, **event))
+    assert "mount.lustre" in run.cause("slow", "mount").message
+
+
+def test_status_says_when_the_source_could_not_be_unpacked(run, tmp_path):
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/train.py").touch()
+    run.kubelet.hold("bare", "PodInitializing")
+    run.submit("bare", "--accelerators=1", f"--source={tmp_path / 'code'}")
+    pod = only_pod(run, "bare")
+    run.cluster.patch(pod, {"status": pod_status.init_failed(pod)}, "status")
+    assert "python3" in run.cause("bare", "source").fix
+
+
+def test_status_says_when_the_cluster_ended_a_job(run):
+    run.submit("late", "--accelerators=1", "--timeout=1s")
+    run.submit("evicted", "--accelerators=1")
+    run.kubelet.fail(*run.cluster.wait_running("evicted", 1), "Evicted", "The node was low on disk")
+    assert "low on disk" in run.cause("evicted", "disrupted").message
+    assert run.cause("late", "timeout").fix == "raise timeout"
+
+
+def test_status_says_when_the_cluster_is_not_as_the_job_needs(run):
+    larger = run.folder / "larger.py"
+    text = run.stack.read_text()
+    larger.write_text(text.replace("max_nodes=2", "max_nodes=9"))
+    sent = run("submit", "--queue=training", "--pool=elastic", "--nodes=3", "--", "a", stack=larger)
+    assert sent.exit_code == 0, sent.output
+    assert "at most 2" in run.cause("a", "too-large").message
+    assert run("cancel", "a").exit_code == 0
+
+    run.cluster.remove_node(run.cluster.nodes("h100")[0])
+    run.submit("whole", "--nodes=3")
+    assert "has 2 ready" in run.cause("whole", "nodes-missing").message
+
+    close_queue(run.cluster, "training")
+    assert '"training" is closed' in run.cause("whole", "queue-closed").message
+
+
+def close_queue(cluster, name):
+    if cluster.stack.scheduler == "kueue":
+        queue = cluster.get("kueue.x-k8s.io/v1beta2", "ClusterQueue", name)
+        cluster.patch(queue, {"spec": {"stopPolicy": "Hold"}})
+        return
+    queue = cluster.get("scheduling.volcano.sh/v1beta1", "Queue", name)
+    target = {"apiVersion": queue["apiVersion"], "kind": "Queue", "name": name}
+    order = {"action": "CloseQueue", "target": {**target, "uid": queue["metadata"]["uid"]}}
+    cluster.create(manifest("bus.volcano.sh/v1alpha1", "Command", "close", "default", **order))
+
+
+def cpu_job(name, container=None, pod=None, **spec):
+    containers = [{"name": "main", "image": "a:1", **(container or {})}]
+    template = {"spec": {"restartPolicy": "Never", "containers": containers, **(pod or {})}}
+    return manifest("batch/v1", "Job", name, "training", spec={"template": template, **spec})
+
+
+def test_status_explains_jobs_that_were_sent_without_a_check(run):
+    jobs = [
+        cpu_job("parked", suspend=True),
+        cpu_job("nobody", pod={"serviceAccountName": "absent"}),
+        cpu_job("huge", {"resources": {"requests": {"memory": "9Ti"}}}),
+        cpu_job("picky", pod={"nodeSelector": {"disk": "fast"}}),
+        cpu_job("lost", backoffLimit=0),
+    ]
+    run.cluster.submit(jobs, by=run.member)
+    assert "suspend" in run.cause("parked", "suspended").fix
+    assert "absent" in run.cause("nobody", "refused").message
+    assert "9Ti" in run.cause("huge", "memory").message
+    assert "selector" in run.cause("picky", "scheduler").message
+    run.cluster.delete(*run.cluster.wait_running("lost", 1))
+    assert "backoff limit" in run.cause("lost", "failed").message
