@@ -8,6 +8,7 @@ from unittest import mock
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.rig import servers
 from tests.rig.guards import guarded
 from tests.rig.tools import CurrentTest
 
@@ -19,7 +20,7 @@ pytest_plugins = [
 UNDER_CI = os.environ.get("CI", "").lower() not in ("", "0", "false")
 PROXY = pytest.StashKey()
 INTEGRATION = Path(__file__).parent / "integration"
-SERVERS = {"kube", "fresh_kube", "judge", "cluster_for"}
+GROUP = pytest.StashKey()
 
 settings.register_profile(
     "rig", deadline=None, derandomize=UNDER_CI, suppress_health_check=[HealthCheck.too_slow]
@@ -31,26 +32,40 @@ def pytest_configure(config):
     guards = ExitStack()
     config.stash[PROXY] = guards.enter_context(guarded())
     config.add_cleanup(guards.close)
+    config.add_cleanup(servers.SERVERS.stop)
+
+
+def pytest_xdist_make_scheduler(config, log):
+    return servers.GroupScheduling(config, log)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
-    """Marks what starts a server, before `-m` selects. Then puts the slowest files first: started
+    """Marks what starts a server, before `-m` selects. Then puts the slowest tests first: started
     last, one of them would leave the other cores idle."""
-    for item in items:
-        if INTEGRATION in item.path.parents or SERVERS & set(getattr(item, "fixturenames", ())):
+    for item, group in servers.groups_of(items).items():
+        item.stash[GROUP] = group
+        if group:
+            item.add_marker(pytest.mark.xdist_group(group))
+        fixtures = getattr(item, "fixturenames", ())
+        if INTEGRATION in item.path.parents or {"fresh_kube", *servers.FIXTURES} & {*fixtures}:
             item.add_marker("integration")
     result = yield
     slow = {item.path for item in items if not _is_quick(item)}
     mixed = slow & {item.path for item in items if _is_quick(item)}
-    items.sort(key=lambda item: (item.path not in slow, item.path in mixed))
+    order = [*servers.GROUPS, None]
+    items.sort(key=lambda it: (order.index(it.stash[GROUP]), it.path not in slow, it.path in mixed))
     return result
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_protocol(item):
+def pytest_runtest_protocol(item, nextitem):
     with mock.patch.object(CurrentTest, "is_quick", _is_quick(item)):
-        return (yield)
+        result = yield
+    # A module's fixtures may hold a server until its last test.
+    if nextitem and nextitem.stash[GROUP] != item.stash[GROUP] and nextitem.path != item.path:
+        servers.SERVERS.stop()
+    return result
 
 
 def _is_quick(item):

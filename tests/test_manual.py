@@ -13,12 +13,12 @@ from clusterfit.cli import main
 from clusterfit.sources.stacks import load_stack
 from tests.promises.surface import python_names
 from tests.rig.cli import clusterfit
-from tests.rig.tools import ROOT, require
+from tests.rig.tools import ROOT, require, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # These need a cloud, a cluster or another program's output, and have tests of their own.
 ONLY_PARSED = re.compile(
-    r"clusterfit (preflight|snapshot|status|logs|cancel)|cluster\.json|/tmp/| -$"
+    r"clusterfit (preflight|snapshot|status|logs|cancel)|(cluster|now)\.json|/tmp/| -$"
 )
 STACK_OF = {
     "p5": "p5",
@@ -91,6 +91,9 @@ def test_command(command, project):
             arguments = ["--dry-run", *(word for word in arguments if word != "--follow")]
         if name == "check":
             _provide(arguments[0], arguments[1], project)
+        if "--from" in arguments:
+            _provide(arguments[2], arguments[3], project)
+            _commit(arguments[1])
         if "--script" in arguments:
             script = project / arguments[arguments.index("--script") + 1]
             script.parent.mkdir(exist_ok=True)
@@ -107,6 +110,12 @@ def _provide(stack, path, project):
     if not (project / path).exists():
         (project / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(first, project / path)
+
+
+def _commit(branch):
+    git = ["git", "-c", "user.name=rig", "-c", "user.email=rig"]
+    for command in (["init", "-q", "-b", branch], ["add", "."], ["commit", "-qm", "Start"]):
+        run(*git, *command)
 
 
 def test_the_tutorial_up_to_the_deploy(tmp_path, monkeypatch):

@@ -2,6 +2,7 @@ import pytest
 
 from tests.rig.controllers.cluster import Cluster
 from tests.rig.controllers.stack import stack_of
+from tests.rig.servers import SERVERS
 
 
 @pytest.fixture(scope="session")
@@ -10,19 +11,15 @@ def cluster_for():
 
     There is one cluster for each scheduler. Each call empties it, and so ends the last call's use.
     """
-    clusters = {}
 
     def cluster_for(blueprint, operators=None):
-        scheduler = stack_of(blueprint).scheduler
-        cluster = clusters.pop(scheduler, None) or Cluster().__enter__()
+        name = stack_of(blueprint).scheduler or "no scheduler"
+        cluster = SERVERS.get(name, Cluster)
         try:
             cluster.install(blueprint, operators)
         except BaseException:
-            cluster.__exit__()  # The next test gets a new one.
+            SERVERS.stop(name)  # The next test gets a new one.
             raise
-        clusters[scheduler] = cluster
         return cluster
 
-    yield cluster_for
-    for cluster in clusters.values():
-        cluster.__exit__()
+    return cluster_for

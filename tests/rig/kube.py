@@ -89,6 +89,7 @@ class Kube(Client):
     def install_crds(self, *groups):
         """Installs the upstream schemas whose file names hold one of `groups`, or all of them."""
         files = sorted(shared_folder("crds").glob("*.yaml"))
+        files += shared_folder("controllers").glob("kueue/*topologies.yaml")
         crds = load_objects(f for f in files if not groups or any(g in f.name for g in groups))
         for crd in crds:
             # No conversion webhook runs here.

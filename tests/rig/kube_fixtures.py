@@ -1,14 +1,28 @@
+from contextlib import contextmanager
+
 import pytest
 
 from tests.rig.judge import Judge
 from tests.rig.kube import Kube
+from tests.rig.servers import SERVERS
 
 
-@pytest.fixture(scope="session")
-def kube():
-    """A control plane with the upstream schemas, shared by all tests: for dry runs."""
+@contextmanager
+def _with_schemas():
     with Kube() as cluster:
         yield cluster.install_crds()
+
+
+@contextmanager
+def _judge():
+    with Kube() as cluster:
+        yield Judge(cluster)
+
+
+@pytest.fixture(scope="module")
+def kube():
+    """A control plane with the upstream schemas, shared by all tests: for dry runs."""
+    return SERVERS.get("kube", _with_schemas)
 
 
 @pytest.fixture
@@ -18,7 +32,6 @@ def fresh_kube():
         yield cluster
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def judge():
-    with Kube() as cluster:
-        yield Judge(cluster)
+    return SERVERS.get("judge", _judge)

@@ -84,7 +84,8 @@ def survives(seed, mangle, samples, fix_every=10):
         assert json.loads(report.as_json())["checked"] == report.checked
         if round_number % fix_every == 0:
             after = fix_bytes(text.encode(), stack, unsafe=True)[0].report
-            assert after.checked == report.checked, text
+            # A PodGroup counts as a workload only while no pods join it.
+            assert after.checked == report.checked or "PodGroup" in text, text
             assert len(after.errors) <= len(report.errors), text
 
 

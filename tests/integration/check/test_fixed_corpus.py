@@ -98,7 +98,7 @@ def wait_until_running(cluster, expected):
     cluster.wait(all_run, f"these numbers of running pods: {expected}")
 
 
-@pytest.mark.parametrize("stack", STACKS)
+@pytest.mark.parametrize("stack", ["p5", "trainium", pytest.param("tpu", marks=pytest.mark.kueue)])
 def test_fixed_jobs_run(stack, cluster_for, tmp_path):
     """One stack has a pool for each kind of hardware, so that all its jobs can run at once."""
     files = {hardware: names for hardware in STACKS[stack] if (names := faulty(hardware))}

@@ -34,7 +34,13 @@ def run_as_one_gang(cluster, job):
     return pods
 
 
-@pytest.mark.parametrize("stack", BLUEPRINTS)
+@pytest.mark.parametrize(
+    "stack",
+    [
+        pytest.param(name, marks=[pytest.mark.kueue] if blueprint.scheduler == "kueue" else [])
+        for name, blueprint in BLUEPRINTS.items()
+    ],
+)
 def test_each_example_is_bound_as_a_gang_and_completes(cluster_for, stack):
     blueprint = BLUEPRINTS[stack]
     cluster, files = cluster_for(blueprint), examples(blueprint)

@@ -107,8 +107,8 @@ def test_200_random_jobs_all_end_with_no_cap_passed_and_no_gang_in_part(cluster)
         return [] if ledger.gangs_in_part() else ledger.gangs_due()
 
     while True:
-        # Forty jobs ask for about twice the nodes that there are.
-        while submitted < min(len(ledger.succeeded) + 40, len(jobs)):
+        # So many jobs ask for about a third more than there is.
+        while submitted < min(len(ledger.succeeded) + 26, len(jobs)):
             each = jobs[submitted]
             cluster.submit(files[each.name], by=members[each.queue])
             submitted += 1

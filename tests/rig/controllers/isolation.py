@@ -10,11 +10,13 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 
 # The training operator waits for a certificate here, whatever TMPDIR says.
 _FIXED_FOLDER = Path("/tmp/k8s-webhook-server")
+_BIND_TRIES = 600
 UNSHARE = ("unshare", "--map-root-user", "--net", "--mount")
 
 
@@ -22,12 +24,21 @@ def start_isolated(command, place, api_port, **options):
     options["env"] = {k: v for k, v in options["env"].items() if not k.upper().endswith("_PROXY")}
     options["env"]["PATH"] += f"{os.pathsep}/usr/sbin{os.pathsep}/sbin"
     ours, theirs = socket.socketpair()
-    with theirs, socket.create_server(("127.0.0.1", place.port)) as webhook:
+    with theirs, _listener(place.port) as webhook:
         sockets = (theirs.fileno(), webhook.fileno())
         inner = [sys.executable, "-I", __file__, *map(str, (*sockets, api_port))]
         process = subprocess.Popen([*UNSHARE, *inner, *command], pass_fds=sockets, **options)
     _in_thread(_outer_side, ours, api_port, process)
     return process
+
+
+def _listener(port):
+    """The inner side of a program that was just stopped holds the port a moment longer."""
+    for _ in range(_BIND_TRIES):
+        with suppress(OSError):
+            return socket.create_server(("127.0.0.1", port))
+        time.sleep(0.1)
+    return socket.create_server(("127.0.0.1", port))
 
 
 def _outer_side(channel, api_port, process):

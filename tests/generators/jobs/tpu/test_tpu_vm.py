@@ -19,7 +19,7 @@ if [ -e "fail-$verb" ]; then rm "fail-$verb"; exit 7; fi
 case $verb in
   scp) cp "$5" job.sh ;;
   ssh)
-    if [ -e hang ]; then touch started; sleep 600; fi
+    if [ -e hang ]; then exec bash -c ': > started; exec sleep 600'; fi
     env -i PATH="$PATH" TMPDIR="$PWD/host" bash -c "${7#--command=}" ;;
 esac
 """
