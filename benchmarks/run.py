@@ -16,7 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from workloads import write_faulty_jobs, write_workloads
+from workloads import write_faulty_jobs
 
 HERE = Path(__file__).resolve().parent
 PEERS = {
@@ -145,7 +145,8 @@ def main(words: list[str]) -> int:
     missed = False
     print("| Ours / the other | Ours | The other | Ratio | At most |\n|---|---|---|---|---|")
     with TemporaryDirectory() as name:
-        write_workloads(Path(name))
+        # A child inherits this process's peak memory, which the large plan would raise.
+        subprocess.run([sys.executable, HERE / "workloads.py", name], check=True)
         for row in rows():
             if words and not any(word in row.title for word in words):
                 continue

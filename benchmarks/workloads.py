@@ -1,6 +1,7 @@
 """The blueprints and jobs that the benchmark runs on. Jobs fit unless they are named otherwise."""
 
 import json
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -164,3 +165,7 @@ def _large(pools: int) -> dict[str, object]:
         "queues": [{"name": f"queue-{index}"} for index in range(queues)],
         "jobs": jobs,
     }
+
+
+if __name__ == "__main__":
+    write_workloads(Path(sys.argv[1]))

@@ -16,7 +16,7 @@ from blueprints.common.state import GcsState, LocalState, S3State
 from blueprints.common.volumes import Volume
 from blueprints.examples.base import Example, placement_faults
 from blueprints.examples.operators import BY_OPERATOR, OperatorExample
-from blueprints.examples.standard import STANDARD
+from blueprints.examples.standard import standard_examples
 from blueprints.resolved.cluster import SERVICE_ACCOUNT, Claim, Cluster
 from blueprints.resolved.node_group import SYSTEM_POOL, NodeGroup
 from blueprints.resolved.origin import BLUEPRINT
@@ -232,7 +232,7 @@ class KubernetesBlueprint(Model):
             queue = max(self.queues, key=lambda queue: usable_nodes(groups, queue))
             if not (nodes := usable_nodes(groups, queue)):
                 continue
-            for job in STANDARD[groups[0].accelerator or ""].sized(groups[0], nodes):
+            for job in standard_examples(groups[0].accelerator or "").sized(groups[0], nodes):
                 if len(with_chips) > 1:
                     job = job.model_copy(update={"name": f"{job.name}-{name}"})
                 yield job, groups, queue
@@ -282,7 +282,7 @@ class KubernetesBlueprint(Model):
             wanted.add("jobset")
         for pool in pools:
             if self.jobs is None and pool.accelerator:
-                wanted.update(STANDARD[pool.accelerator].operators)
+                wanted.update(standard_examples(pool.accelerator).operators)
         wanted |= {needed for name in wanted for needed in OPERATORS[name].needs}
         return tuple(name for name in OPERATORS if name in wanted)
 

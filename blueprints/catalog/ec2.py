@@ -130,7 +130,8 @@ def host_allocatable(vcpus: int, memory_mib: int, max_pods: int, disk_bytes: int
 
 
 _TABLE = Path(__file__).with_name("ec2_types.csv").read_text(encoding="utf-8")
-CATALOG = {row["name"]: row for row in csv.DictReader(_TABLE.splitlines())}
+_FIELDS, *_ROWS = csv.reader(_TABLE.splitlines())
+CATALOG = {row[0]: dict(zip(_FIELDS, row, strict=True)) for row in _ROWS}
 """For each type's name, `InstanceType`'s fields as text. Those that it lacks are empty."""
 
 

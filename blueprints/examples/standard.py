@@ -1,12 +1,14 @@
 """The examples that a blueprint gets when it declares no jobs, by accelerator."""
 
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import NamedTuple
 
 from blueprints.catalog.quantities import GPU, NEURON, TPU
 from blueprints.common.jobs import Job
-from blueprints.examples import gpu, neuron, tpu
 from blueprints.resolved.node_group import NodeGroup
+
+_MODULES = {GPU: "gpu", NEURON: "neuron", TPU: "tpu"}
 
 
 class StandardExamples(NamedTuple):
@@ -16,8 +18,7 @@ class StandardExamples(NamedTuple):
     """What they need. It is installed whether or not they fit, so a resize removes nothing."""
 
 
-STANDARD = {
-    GPU: StandardExamples(gpu.standard, gpu.OPERATORS),
-    NEURON: StandardExamples(neuron.standard, neuron.OPERATORS),
-    TPU: StandardExamples(tpu.standard, tpu.OPERATORS),
-}
+def standard_examples(accelerator: str) -> StandardExamples:
+    """A stack loads only the examples that its own cloud can run."""
+    module = import_module(f"blueprints.examples.{_MODULES[accelerator]}")
+    return StandardExamples(module.standard, module.OPERATORS)

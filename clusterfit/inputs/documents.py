@@ -27,14 +27,15 @@ from clusterfit.inputs.scalars import (
     tagged_scalar,
     verbatim_scalar,
 )
+from clusterfit.patterns import regex
 
 MAX_VALUES = 1_000_000
 MAX_ALIASED_VALUES = 250_000
 MAX_ALIASED_CHARACTERS = 32 * 2**20
 
-_TEXT_AFTER_SEPARATOR = re.compile(r"^---[ \t]*+[^\s#]", re.MULTILINE)
-_DIRECTIVE = re.compile(r"^%(?:YAML|TAG) ", re.MULTILINE)
-_ESCAPED_SLASH = re.compile(r"(?<!\\)(?:\\\\)*+\\/")
+_TEXT_AFTER_SEPARATOR = regex(r"^---[ \t]*+[^\s#]", re.MULTILINE)
+_DIRECTIVE = regex(r"^%(?:YAML|TAG) ", re.MULTILINE)
+_ESCAPED_SLASH = regex(r"(?<!\\)(?:\\\\)*+\\/")
 
 
 class Map(dict[str, Any]):

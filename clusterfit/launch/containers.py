@@ -11,8 +11,9 @@ from clusterfit.launch.programs import Launch, make_launch, programs_of
 from clusterfit.launch.shell import Command, Word, read_command
 from clusterfit.launch.shell.words import gap
 from clusterfit.launch.templates import text_word
+from clusterfit.patterns import regex
 
-_REFERENCE = re.compile(r"\$\$|\$\(([A-Za-z_][\w.-]*)\)")
+_REFERENCE = regex(r"\$\$|\$\(([A-Za-z_][\w.-]*)\)")
 _LONGEST_HOST_NAME = 253
 _MAX_GROWTH = 20
 

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterable
 
 from clusterfit.launch.programs import Launch
+from clusterfit.patterns import regex
 
 HIDDEN = "***"
 _MIN_LENGTH = 6
 _ENDING = r"(?:token|secret|passw(?:or)?d|credentials?|api.?key|access.?key|[-_]key)(?:_id)?"
-_NAME = re.compile(rf"{_ENDING}$", re.IGNORECASE)
-_SETTING = re.compile(rf"""{_ENDING}(?:=["']?| (?!-))([^\s"';]+)""", re.IGNORECASE)
-_SHAPE = re.compile(
+_NAME = regex(rf"{_ENDING}$", re.IGNORECASE)
+_SETTING = regex(rf"""{_ENDING}(?:=["']?| (?!-))([^\s"';]+)""", re.IGNORECASE)
+_SHAPE = regex(
     r"(?<=://)[^/\s@]{1,500}(?=@)|(?<=[?&])(?:[\w-]*(?:signature|token|key|sig))=[^\s&\"]+"
     r"|\b(?:hf_[A-Za-z0-9]{20,}|gh[pousr]_\w{20,}|A[KS]IA[A-Z0-9]{16}|sk-[\w-]{20,})",
     re.IGNORECASE,

@@ -7,11 +7,12 @@ from clusterfit.inputs.documents import Block
 from clusterfit.kubernetes.pods import Text
 from clusterfit.launch.shell import Word
 from clusterfit.launch.shell.words import CLOSE, OPEN, gap, without_marks
+from clusterfit.patterns import regex
 
 # The shell would take a blank such as <user> for two redirections.
-_BLANK = re.compile(r"\{\{[^{}\n]*\}\}|(?<!<)<([A-Za-z][\w.-]{0,60})>", re.ASCII)
-_VARIABLE = re.compile(r"\$(?:\{(\w++)[^{}]*+\}|([A-Za-z_]\w*)|\(([\w.-]+)\))")
-_SPECIAL = re.compile(f"[$<{{\\n{OPEN}{CLOSE}]")
+_BLANK = regex(r"\{\{[^{}\n]*\}\}|(?<!<)<([A-Za-z][\w.-]{0,60})>", re.ASCII)
+_VARIABLE = regex(r"\$(?:\{(\w++)[^{}]*+\}|([A-Za-z_]\w*)|\(([\w.-]+)\))")
+_SPECIAL = regex(f"[$<{{\\n{OPEN}{CLOSE}]")
 
 
 def script_word(text: str, line: int = 1) -> Word:

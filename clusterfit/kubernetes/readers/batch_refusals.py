@@ -1,6 +1,5 @@
 """What the API server refuses in a Job, a CronJob or a controller, beyond its pods' form."""
 
-import re
 from collections.abc import Iterator
 
 from blueprints.validation.faults import quoted
@@ -25,10 +24,11 @@ from clusterfit.kubernetes.readers.values import (
 )
 from clusterfit.kubernetes.schema.fields import FIELD_INVALID
 from clusterfit.kubernetes.workload import PodSet
+from clusterfit.patterns import regex
 
 _NEEDS_INDEXES = ("backoffLimitPerIndex", "successPolicy")
 _FAILURE_ACTIONS = ("FailJob", "FailIndex", "Ignore", "Count")
-_SCHEDULE = re.compile(r"@\w+( \S+)?|([-\w*?,/]+\s+){4}[-\w*?,/]+")
+_SCHEDULE = regex(r"@\w+( \S+)?|([-\w*?,/]+\s+){4}[-\w*?,/]+")
 _MIN_PARALLELISM = "kueue.x-k8s.io/job-min-parallelism"
 _SAME_COMPLETIONS = "kueue.x-k8s.io/job-completions-equal-parallelism"
 

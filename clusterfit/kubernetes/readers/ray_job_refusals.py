@@ -19,6 +19,7 @@ from clusterfit.kubernetes.readers.values import (
     word,
 )
 from clusterfit.kubernetes.schema.fields import FIELD_INVALID
+from clusterfit.patterns import regex
 
 _SHUTDOWN = "shutdownAfterJobFinishes"
 _CLUSTER_KEY = "ray.io/cluster"
@@ -26,7 +27,7 @@ _DELETION_ORDER = ("DeleteWorkers", "DeleteCluster", "DeleteSelf")
 _INCREMENTAL = "NewClusterWithIncrementalUpgrade"
 _INITIALIZING_TIMEOUT = "ray.io/initializing-timeout"
 # A number of seconds, or a duration as Go writes it.
-_DURATION = re.compile(r"\+?(?:[0-9]++|(?:[0-9.]++(?:ns|us|\u00b5s|ms|s|m|h))++)")
+_DURATION = regex(r"\+?(?:[0-9]++|(?:[0-9.]++(?:ns|us|\u00b5s|ms|s|m|h))++)")
 
 
 def of_job(spec: Map) -> Iterator[Result]:

@@ -83,14 +83,18 @@ class Record(NamedTuple):
 
 
 @cache
-def field_types() -> dict[str, Record]:
+def record_of(name: str) -> Record:
+    """A type that is not a mapping with fixed keys has no fields."""
+    types, bounds = _table()
+    if name.startswith(OBJECT):
+        return _record(_object_fields(name.removeprefix(OBJECT)), {})
+    return _record(types.get(name, {}) | OLDER_FIELDS.get(name, {}), bounds.get(name, {}))
+
+
+@cache
+def _table() -> tuple[dict[str, Fields], dict[str, Any]]:
     generated = json.loads(Path(__file__).with_name("fields.json").read_bytes())
-    types, bounds = generated["types"] | _WRITTEN, generated["bounds"] | _WRITTEN_BOUNDS
-    types |= {OBJECT + name: _object_fields(name) for name in types if name.endswith("Spec")}
-    return {
-        name: _record(fields | OLDER_FIELDS.get(name, {}), bounds.get(name, {}))
-        for name, fields in types.items()
-    }
+    return generated["types"] | _WRITTEN, generated["bounds"] | _WRITTEN_BOUNDS
 
 
 def _record(fields: Fields, bounds: dict[str, dict[str, Any]]) -> Record:

@@ -8,7 +8,7 @@ from blueprints.validation.faults import choose_from, nearest, quoted
 from clusterfit.findings import Finding, Result, Rule, Unchecked
 from clusterfit.inputs.documents import Map, Seq
 from clusterfit.kubernetes.pods import is_unknown
-from clusterfit.kubernetes.schema.field_types import OBJECT, Fields, field_types
+from clusterfit.kubernetes.schema.field_types import OBJECT, Fields, record_of
 
 FIELD_UNKNOWN = Rule(
     "field-unknown",
@@ -59,7 +59,6 @@ class FieldCheck:
     def __init__(self, body: Map, spec: str, *, custom: bool) -> None:
         self.results: list[Result] = []
         self.complete = True
-        self._types = field_types()
         self._custom = custom
         self._record(body, OBJECT + spec, "the top level", ())
 
@@ -85,7 +84,7 @@ class FieldCheck:
             self._record(value, wanted, name, above)
 
     def _record(self, record: Map, kind: str, name: str, above: _Path) -> None:
-        fields, required, bounds = self._types[kind]
+        fields, required, bounds = record_of(kind)
         inside = (*above, (name, fields))
         for key, value in record.items():
             wanted = fields.get(key)
@@ -162,11 +161,10 @@ class FieldCheck:
             if key in parent_fields:
                 return f"{parent}, further out"
         for known, home in _HOMES.items():
-            if key in self._types[known].fields:
+            if key in record_of(known).fields:
                 return home
         for child, wanted in fields.items():
-            record = self._types.get(wanted.strip("[]"))
-            if record and key in record.fields:
+            if key in record_of(wanted.strip("[]")).fields:
                 return f"{name}.{child}"
         return None
 

@@ -5,6 +5,7 @@ import re
 from clusterfit.launch.launchers.launcher import Launcher, Setting
 from clusterfit.launch.shell import Command, Word
 from clusterfit.launch.shell.commands import FindFile
+from clusterfit.patterns import regex
 
 NAME = "mpirun"
 PROGRAMS = ("mpirun", "mpiexec", "mpirun.openmpi", "orterun")
@@ -19,7 +20,7 @@ _ONE_VALUE = frozenset(
     ("timeout", "npersocket", "cpus-per-proc", "cpu-set", "tune", "default-hostfile"),
 )
 _OWN_SLOTS = ("H", "host", "hosts", "hostfile", "machinefile", "f", "rankfile", "oversubscribe")
-_MAP_BY_NODE = re.compile(r"ppr:([0-9]{1,9}):node", re.IGNORECASE)
+_MAP_BY_NODE = regex(r"ppr:([0-9]{1,9}):node", re.IGNORECASE)
 
 
 def read(command: Command, start: int, find_file: FindFile) -> Launcher | None:

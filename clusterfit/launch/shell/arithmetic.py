@@ -4,9 +4,11 @@ import ast
 import re
 from collections.abc import Callable
 
-_SIMPLE = re.compile(r"[0-9+\-*/%() ]{1,120}")
-_NAME = re.compile(r"(?<![0-9A-Za-z_])[A-Za-z_][A-Za-z0-9_]*")
-_CHANGES = re.compile(r"\+\+|--|(?<![=!<>])=(?!=)")
+from clusterfit.patterns import regex
+
+_SIMPLE = regex(r"[0-9+\-*/%() ]{1,120}")
+_NAME = regex(r"(?<![0-9A-Za-z_])[A-Za-z_][A-Za-z0-9_]*")
+_CHANGES = regex(r"\+\+|--|(?<![=!<>])=(?!=)")
 
 
 def calculate(expression: str, value_of: Callable[[str], int | None]) -> int | None:

@@ -15,9 +15,10 @@ from clusterfit.launch.shell.syntax import (
     Token,
 )
 from clusterfit.launch.shell.words import GAP, OPEN, Use, Word, gap
+from clusterfit.patterns import regex
 
-_BLANKS = re.compile(r"[ \t\n]+")
-_PATTERN = re.compile(r"[*?\[\\&]")
+_BLANKS = regex(r"[ \t\n]+")
+_PATTERN = regex(r"[*?\[\\&]")
 
 
 class Expander(ABC):

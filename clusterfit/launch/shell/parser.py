@@ -18,25 +18,26 @@ from clusterfit.launch.shell.syntax import (
     Token,
     Unreadable,
 )
+from clusterfit.patterns import regex
 
-_BLANKS = re.compile(r"(?:[ \t]+|\\\n)*+(?:#[^\n]*)?")
+_BLANKS = regex(r"(?:[ \t]+|\\\n)*+(?:#[^\n]*)?")
 # Most words are plain text between blanks, which needs none of the tests of a command's words.
-_SPACED_WORD = re.compile(r"(?:[ \t]|\\\n)*+([\w./:=,+@%-]++)(?=[ \t\n]|\Z)")
-_KEYWORD = re.compile(
+_SPACED_WORD = regex(r"(?:[ \t]|\\\n)*+([\w./:=,+@%-]++)(?=[ \t\n]|\Z)")
+_KEYWORD = regex(
     r"(?:if|then|elif|else|fi|for|select|while|until|do|done|case|in|esac|function|time|[{}!]|\[\[)"
     r"(?=[\s;&|<>()]|\Z)"
 )
 _CLOSERS = frozenset(("then", "elif", "else", "fi", "do", "done", "esac", "}"))
-_LIST_END = re.compile(r"\)|;;|;&|\Z")
-_CASE_END = re.compile(r";;&?|;&")
-_AND_OR = re.compile(r"&&|\|\|")
-_PIPE = re.compile(r"\|(?!\|)&?")
-_REDIRECT = re.compile(r"(?:[0-9]{1,3}|&)?(<<<|<<-?|>>|[<>]&|>\||<>|[<>](?!\())")
-_FUNCTION = re.compile(r"([A-Za-z_][\w:.-]{0,99})[ \t]*\([ \t]*\)")
-_EMPTY_PARENTHESES = re.compile(r"[ \t]*\([ \t]*\)")
-_TEST_OPERATOR = re.compile(r"[&|<>()]+")
-_REST_OF_LINE = re.compile(r"[^\n]*\n?")
-_OPERATOR = re.compile(r"&&|\|\||;;|[|&;)]")
+_LIST_END = regex(r"\)|;;|;&|\Z")
+_CASE_END = regex(r";;&?|;&")
+_AND_OR = regex(r"&&|\|\|")
+_PIPE = regex(r"\|(?!\|)&?")
+_REDIRECT = regex(r"(?:[0-9]{1,3}|&)?(<<<|<<-?|>>|[<>]&|>\||<>|[<>](?!\())")
+_FUNCTION = regex(r"([A-Za-z_][\w:.-]{0,99})[ \t]*\([ \t]*\)")
+_EMPTY_PARENTHESES = regex(r"[ \t]*\([ \t]*\)")
+_TEST_OPERATOR = regex(r"[&|<>()]+")
+_REST_OF_LINE = regex(r"[^\n]*\n?")
+_OPERATOR = regex(r"&&|\|\||;;|[|&;)]")
 
 
 class _Awaited(NamedTuple):

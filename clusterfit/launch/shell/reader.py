@@ -1,6 +1,5 @@
 """Walks a parsed script in running order, following its variables and noting its commands."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 
 from clusterfit.launch.shell.commands import Command, FindFile, Mistake, Script
@@ -28,17 +27,18 @@ from clusterfit.launch.shell.wrappers import (
     shell_arguments,
     unwrap,
 )
+from clusterfit.patterns import regex
 
 # In characters handled, roughly. A script of 2,000 ordinary lines needs about a tenth.
 MAX_WORK = 4_000_000
 MAX_NESTING = 48
 
-_ASSIGNMENT = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)(\[[^\]]*\])?(\+?)=")
+_ASSIGNMENT = regex(r"([A-Za-z_][A-Za-z0-9_]*)(\[[^\]]*\])?(\+?)=")
 _DECLARERS = frozenset(("export", "declare", "typeset", "local", "readonly"))
 _READERS = frozenset(("read", "mapfile", "readarray", "getopts"))
 _TESTS = frozenset(("[", "test", "grep", "command", "which", "type", "false"))
 # With these, a script may use syntax that the parser does not know.
-_OTHER_GRAMMAR = re.compile(r"\b(?:coproc|extglob|expand_aliases|zsh|ksh)\b|\{%")
+_OTHER_GRAMMAR = regex(r"\b(?:coproc|extglob|expand_aliases|zsh|ksh)\b|\{%")
 
 
 class Shell(Expander):

@@ -3,11 +3,13 @@
 import re
 from typing import NamedTuple
 
+from clusterfit.patterns import regex
+
 # A gap is OPEN, an origin, a name and CLOSE. It holds nothing that a shell or a rule splits at.
 OPEN, CLOSE = "\x01", "\x02"
-GAP = re.compile(f"{OPEN}([vcVC])([A-Za-z0-9_]*){CLOSE}")
-_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_]")
-_INTEGER = re.compile(r"\s*[+-]?[0-9]{1,18}\s*", re.ASCII)
+GAP = regex(f"{OPEN}([vcVC])([A-Za-z0-9_]*){CLOSE}")
+_NOT_IN_A_NAME = regex(r"[^A-Za-z0-9_]")
+_INTEGER = regex(r"\s*[+-]?[0-9]{1,18}\s*", re.ASCII)
 
 
 def gap(name: str, *, output: bool = False, nested: bool = False) -> str:

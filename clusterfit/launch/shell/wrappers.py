@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from clusterfit.launch.shell.commands import FindFile
 from clusterfit.launch.shell.words import Word
+from clusterfit.patterns import regex
 
 SHELLS = ("bash", "sh", "dash", "zsh", "ash")
 # Their arguments are text or names, even when one of them reads like a program.
@@ -18,7 +19,7 @@ STARTERS = frozenset(
     ("timeout", "nohup", "nice", "stdbuf", "setsid", "numactl", "taskset", "tini", "dumb-init"),
     ("neuron_parallel_compile", "nsys", "conda", "micromamba", "uv", "poetry", "pixi"),
 )
-_INTERPRETER = re.compile(r"#!(?!.*\b(?:ba|da|k|z|a)?sh\b)")
+_INTERPRETER = regex(r"#!(?!.*\b(?:ba|da|k|z|a)?sh\b)")
 _PASSES_VARIABLES = {
     "mpirun": ("-x",),
     "mpiexec": ("-x",),
@@ -28,8 +29,8 @@ _PASSES_VARIABLES = {
     "docker": ("-e", "--env"),
 }
 _WRAPPERS = ("env", "exec", *_PASSES_VARIABLES)
-_SETTING = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)=(.*)", re.DOTALL)
-_NEXT_SETTING = re.compile(r",(?=[A-Za-z_][A-Za-z0-9_]*=)")
+_SETTING = regex(r"([A-Za-z_][A-Za-z0-9_]*)=(.*)", re.DOTALL)
+_NEXT_SETTING = regex(r",(?=[A-Za-z_][A-Za-z0-9_]*=)")
 
 
 def unwrap(

@@ -1,6 +1,5 @@
 """Addresses in S3 and Cloud Storage, against what the job's namespace is granted."""
 
-import re
 from collections.abc import Iterator
 
 from blueprints.common.queues import BucketAccess
@@ -11,17 +10,16 @@ from clusterfit.findings import Result, Rule, Unchecked
 from clusterfit.launch.processes import JobLaunch, Process
 from clusterfit.launch.shell import Word
 from clusterfit.launch.shell.words import OPEN
+from clusterfit.patterns import regex
 
 _SCHEMES = {"eks": "s3", "gke": "gs"}
-_ADDRESS = re.compile(
-    r"""\b(s3a?|gs)://([a-z0-9][a-z0-9._-]{1,220})(?:/([^\s,'"]*)|(?![^\s,'"]))"""
-)
+_ADDRESS = regex(r"""\b(s3a?|gs)://([a-z0-9][a-z0-9._-]{1,220})(?:/([^\s,'"]*)|(?![^\s,'"]))""")
 # With these, a job brings an identity or a store of its own, or needs none.
-_OWN_ACCESS = re.compile(
+_OWN_ACCESS = regex(
     r"AWS_(?:ACCESS_KEY_ID|ROLE_ARN|PROFILE|SHARED_CREDENTIALS_FILE)|ENDPOINT_URL|S3_ENDPOINT"
     r"|GOOGLE_APPLICATION_CREDENTIALS|--no-sign-request|--endpoint-url|activate-service-account"
 )
-_PUBLIC = re.compile(r"public|^(?:tfds-data|commoncrawl|cloud-tpu-checkpoints)$")
+_PUBLIC = regex(r"public|^(?:tfds-data|commoncrawl|cloud-tpu-checkpoints)$")
 
 
 def check(job: JobLaunch, context: Context) -> Iterator[Result]:

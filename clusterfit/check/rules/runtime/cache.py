@@ -13,8 +13,9 @@ from clusterfit.kubernetes.pods import Mount, Volume
 from clusterfit.launch.caches import cache_limits, streaming_caches
 from clusterfit.launch.processes import JobLaunch, Process
 from clusterfit.launch.shell import Word
+from clusterfit.patterns import regex
 
-_DIFFERS_BY_POD = re.compile(
+_DIFFERS_BY_POD = regex(
     r"host|node|pod|rank|index|random|mktemp|uid|metadata\.name$", re.IGNORECASE
 )
 

@@ -13,10 +13,11 @@ from clusterfit.launch.files import Files
 from clusterfit.launch.programs import CHORES, make_launch, programs_of
 from clusterfit.launch.shell import Command, Script, Word, read_command, read_script
 from clusterfit.launch.shell.words import gap, without_marks
+from clusterfit.patterns import regex
 
-_INSTRUCTION = re.compile(r"\s*([A-Za-z]+)\s+(?:--[a-z]+=\S+\s+)*(.*)", re.DOTALL)
-_HERE_DOCUMENT = re.compile(r"""<<-?["']?(\w+)["']?""")
-_VARIABLE = re.compile(r"\$\{?(\w+)\}?")
+_INSTRUCTION = regex(r"\s*([A-Za-z]+)\s+(?:--[a-z]+=\S+\s+)*(.*)", re.DOTALL)
+_HERE_DOCUMENT = regex(r"""<<-?["']?(\w+)["']?""")
+_VARIABLE = regex(r"\$\{?(\w+)\}?")
 
 
 class _Instruction(NamedTuple):

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from clusterfit.launch.programs import Launch
+from clusterfit.patterns import regex
 
 Version = tuple[int, ...]
 
 _NUMBER = r"[0-9]{1,4}(?:\.[0-9]{1,4}){1,3}"
-_REQUIREMENT = re.compile(rf"(jax|jaxlib)(?:\[[^\]]*\])?(?:==({_NUMBER})|[ <>=~!@].*)?")
-_IN_IMAGE = re.compile(
+_REQUIREMENT = regex(rf"(jax|jaxlib)(?:\[[^\]]*\])?(?:==({_NUMBER})|[ <>=~!@].*)?")
+_IN_IMAGE = regex(
     r"(?:(?:^|/)jax(?:lib|-training-neuronx)?:v?|:(?:.*[-_.])?jax(?:lib)?[-_]?v?)"
     r"(0\.[0-9]{1,3}\.[0-9]{1,3})(?![0-9]|\.dev)"
 )

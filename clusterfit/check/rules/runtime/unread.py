@@ -1,6 +1,5 @@
 """Says so when the launch of a job with several pods or nodes is out of sight."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from blueprints.catalog.quantities import TPU
@@ -13,11 +12,12 @@ from clusterfit.launch.processes import JobLaunch, Process
 from clusterfit.launch.programs import Launch
 from clusterfit.launch.shell import Word
 from clusterfit.launch.shell.wrappers import STARTERS, is_python
+from clusterfit.patterns import regex
 
 _KNOWN = "torchrun, accelerate, deepspeed, composer, mpirun, JAX and MASTER_ADDR are"
-_PLAIN_NAME = re.compile(r"[A-Za-z][\w.+-]{0,39}")
+_PLAIN_NAME = regex(r"[A-Za-z][\w.+-]{0,39}")
 # A Python module or script with such a name starts the processes that train.
-_LAUNCHES = re.compile(r"(?:^|[._])(?:launch|launcher|xla_dist|xla_spawn)(?:\.py)?$")
+_LAUNCHES = regex(r"(?:^|[._])(?:launch|launcher|xla_dist|xla_spawn)(?:\.py)?$")
 
 
 def check_pods(job: JobLaunch, context: Context) -> Iterator[Result]:

@@ -1,6 +1,5 @@
 """XLA_FLAGS against the flags that the job's jaxlib knows."""
 
-import re
 from collections.abc import Iterator
 
 from blueprints.validation.faults import listed, nearest, quoted
@@ -8,8 +7,9 @@ from clusterfit.check.rules.runtime.jaxlib import number, table, visible_version
 from clusterfit.findings import Result, Rule, Unchecked
 from clusterfit.launch.programs import Launch
 from clusterfit.launch.shell import Word
+from clusterfit.patterns import regex
 
-_ARGUMENT = re.compile(r"""-[\w-]*=(?:'[^']*'|"(?:[^"\\]|\\.)*+")|\S+""")
+_ARGUMENT = regex(r"""-[\w-]*=(?:'[^']*'|"(?:[^"\\]|\\.)*+")|\S+""")
 _FOR_LIBTPU = ("xla_tpu_", "megascale_", "xla_sc_", "xla_jf_")
 _MAX_NAMED = 30
 

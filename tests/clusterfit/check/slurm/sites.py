@@ -1,7 +1,7 @@
 """A site, and scripts for it."""
 
 from blueprints import Partition, SlurmBlueprint
-from clusterfit.check.slurm import check_script
+from clusterfit.check.slurm.script import check_script
 from clusterfit.findings import Finding
 
 GPU = Partition(

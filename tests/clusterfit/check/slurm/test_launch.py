@@ -2,7 +2,7 @@
 
 import pytest
 
-from clusterfit.check.slurm import check_script
+from clusterfit.check.slurm.script import check_script
 from tests.clusterfit.check.slurm.sites import SITE, check, script, verdicts
 
 TWO = "-N2 --ntasks-per-node=1 --gres=gpu:8"

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from blueprints import Job, Partition, SlurmBlueprint, StreamingTrain
-from clusterfit.check.slurm import check_script
+from clusterfit.check.slurm.script import check_script
 from generators.jobs.slurm import bundle
 from generators.jobs.slurm.quoting import quote
 from generators.jobs.slurm.script import under_torchrun
