@@ -15,8 +15,7 @@ from blueprints.common.repositories import Repository
 from blueprints.common.state import GcsState, LocalState, S3State
 from blueprints.common.volumes import Volume
 from blueprints.examples.base import Example, placement_faults
-from blueprints.examples.operators import BY_OPERATOR, OperatorExample
-from blueprints.examples.standard import standard_examples
+from blueprints.examples.standard import kinds_in, standard_examples
 from blueprints.resolved.cluster import SERVICE_ACCOUNT, Claim, Cluster
 from blueprints.resolved.node_group import SYSTEM_POOL, NodeGroup
 from blueprints.resolved.origin import BLUEPRINT
@@ -48,7 +47,8 @@ class KubernetesBlueprint(Model):
     platform: ClassVar[str]
     add_ons: ClassVar[Mapping[str, AddOn]] = ADD_ONS
     """The add-ons that `helm_values` may name."""
-    example_kinds: ClassVar[tuple[type[Job], ...]]
+    example_modules: ClassVar[tuple[str, ...]]
+    """The modules of `blueprints.examples` whose jobs it takes, beside the operators' own."""
 
     name: Name = Field(description="Prefixes cloud names and Terraform addresses.")
     queues: Many[Queue] = Field(
@@ -196,7 +196,7 @@ class KubernetesBlueprint(Model):
         for job in jobs:
             pool, queue = choose("pool", job.pool, declared), choose("queue", job.queue, queues)
             if isinstance(job, Example) and not isinstance(
-                job, (*self.example_kinds, OperatorExample)
+                job, kinds_in(*self.example_modules, "operators")
             ):
                 yield [self._foreign_example(job)]
             elif isinstance(pool, str) and isinstance(queue, str) and pool in pools:
@@ -206,7 +206,7 @@ class KubernetesBlueprint(Model):
 
     def _foreign_example(self, job: Example) -> Fault:
         cause = f"{type(job).__name__} is not an example for {type(self).__name__}"
-        ours = listed(kind.__name__ for kind in self.example_kinds)
+        ours = listed(kind.__name__ for kind in kinds_in(*self.example_modules))
         return Fault((), cause, f"declare a Job instead, or one of: {ours}")
 
     def _placements(self, pools: NodePools) -> Iterator[Placement]:
@@ -236,12 +236,15 @@ class KubernetesBlueprint(Model):
                 if len(with_chips) > 1:
                     job = job.model_copy(update={"name": f"{job.name}-{name}"})
                 yield job, groups, queue
-        yield from self._operator_examples(pools)
+        if self.operators:
+            yield from self._operator_examples(pools)
 
     def _operator_examples(
         self, pools: NodePools
     ) -> Iterator[tuple[Job, tuple[NodeGroup, ...], Queue]]:
         """Each optional operator's example, on two nodes of the pool with the fewest chips."""
+        from blueprints.examples.operators import BY_OPERATOR, OperatorExample
+
         choices = [
             (groups, queue)
             for groups in sorted(pools.values(), key=lambda groups: groups[0].chips)

@@ -17,7 +17,7 @@ from blueprints.eks.daemons import Daemons
 from blueprints.eks.grants import grant_faults, has_grants
 from blueprints.eks.network import WIDE_ADDRESSES, AwsNetwork, zone_faults
 from blueprints.eks.pools import AmiRelease, Ec2Pool, Ec2SystemPool
-from blueprints.examples import gpu, neuron, operators
+from blueprints.examples.standard import job_or_example
 from blueprints.kubernetes import KubernetesBlueprint, NodePools
 from blueprints.resolved.cluster import Cluster
 from blueprints.resolved.node_group import NodeGroup
@@ -42,13 +42,12 @@ class EksBlueprint(KubernetesBlueprint):
     platform = "eks"
     add_ons = {**KubernetesBlueprint.add_ons, **ec2_add_ons.ADD_ONS}  # noqa: RUF012
     accelerators: ClassVar[tuple[str, ...]] = ("nvidia", "neuron")
-    example_kinds: ClassVar[tuple[type[Job], ...]] = (*gpu.KINDS, *neuron.KINDS)
+    example_modules: ClassVar[tuple[str, ...]] = ("gpu", "neuron")
 
     kind: Literal["eks"] = Field(default="eks", description="Names this class in a file.")
-    jobs: (
-        Many[Annotated[Job, ByKind(Job, *gpu.KINDS, *neuron.KINDS, *operators.KINDS, default=Job)]]
-        | None
-    ) = Field(default=None, description="Left out, the standard examples.")
+    jobs: Many[Annotated[Job, job_or_example(*example_modules)]] | None = Field(
+        default=None, description="Left out, the standard examples."
+    )
     region: AwsRegion = Field(description="The AWS region.")
     kubernetes_version: Annotated[
         str, shaped(r"1\.\d\d", "a Kubernetes version", 'write it like "1.35", in quotes')
@@ -272,11 +271,11 @@ class TrainiumBlueprint(EksBlueprint):
     """An EKS cluster of AWS Trainium nodes, with CPU pools if you wish."""
 
     accelerators = ("neuron",)
-    example_kinds = neuron.KINDS
+    example_modules = ("neuron",)
 
     kind: Literal["trainium"] = Field(default="trainium", description="Names this class in a file.")  # type: ignore[assignment]
-    jobs: Many[Annotated[Job, ByKind(Job, *neuron.KINDS, *operators.KINDS, default=Job)]] | None = (
-        Field(default=None, description="Left out, the standard examples.")
+    jobs: Many[Annotated[Job, job_or_example(*example_modules)]] | None = Field(
+        default=None, description="Left out, the standard examples."
     )
 
 
@@ -284,9 +283,9 @@ class P5Blueprint(EksBlueprint):
     """An EKS cluster of NVIDIA GPU nodes, joined by EFA, with CPU pools if you wish."""
 
     accelerators = ("nvidia",)
-    example_kinds = gpu.KINDS
+    example_modules = ("gpu",)
 
     kind: Literal["p5"] = Field(default="p5", description="Names this class in a file.")  # type: ignore[assignment]
-    jobs: Many[Annotated[Job, ByKind(Job, *gpu.KINDS, *operators.KINDS, default=Job)]] | None = (
-        Field(default=None, description="Left out, the standard examples.")
+    jobs: Many[Annotated[Job, job_or_example(*example_modules)]] | None = Field(
+        default=None, description="Left out, the standard examples."
     )

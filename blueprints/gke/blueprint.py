@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -10,9 +10,7 @@ from blueprints.catalog import gce, tpu
 from blueprints.common.jobs import Job
 from blueprints.common.state import S3State
 from blueprints.common.volumes import GcsVolume
-from blueprints.examples import gpu as gpu_examples
-from blueprints.examples import operators
-from blueprints.examples import tpu as tpu_examples
+from blueprints.examples.standard import job_or_example
 from blueprints.gke import fabric
 from blueprints.gke.gce_pools import GcePool, GceSystemPool
 from blueprints.gke.network import GoogleNetwork
@@ -29,7 +27,6 @@ _ACCOUNT_LIMIT = 30
 _NODE_POOL_LIMIT = 39
 _LABEL_LIMIT = 63
 _PRINCIPAL = r"(user|group|serviceAccount):[-\w.+'%]+@[-\w.]+"
-_EXAMPLES: tuple[type[Job], ...] = tuple(dict.fromkeys((*tpu_examples.KINDS, *gpu_examples.KINDS)))
 
 
 def _as_pool(value: object) -> TpuPool | GcePool:
@@ -49,7 +46,7 @@ class GkeBlueprint(KubernetesBlueprint):
     """A GKE cluster with any mix of GPU, TPU and CPU pools."""
 
     platform = "gke"
-    example_kinds = _EXAMPLES
+    example_modules: ClassVar[tuple[str, ...]] = ("tpu", "gpu")
 
     kind: Literal["gke"] = Field(default="gke", description="Names this class in a file.")
     project: (
@@ -84,8 +81,8 @@ class GkeBlueprint(KubernetesBlueprint):
         description="Keeps GKE from upgrading nodes, which ends their jobs, for as long as their "
         "version is supported. You then upgrade them yourself.",
     )
-    jobs: Many[Annotated[Job, ByKind(Job, *_EXAMPLES, *operators.KINDS, default=Job)]] | None = (
-        Field(default=None, description="Left out, the standard examples.")
+    jobs: Many[Annotated[Job, job_or_example(*example_modules)]] | None = Field(
+        default=None, description="Left out, the standard examples."
     )
     volumes: Many[Annotated[GcsVolume, ByKind(GcsVolume)]] = Field(
         default=(), description="Storage that jobs can mount."
@@ -217,14 +214,14 @@ class GkeBlueprint(KubernetesBlueprint):
 class TpuBlueprint(GkeBlueprint):
     """A GKE cluster of TPU slices, and CPU pools beside them."""
 
-    example_kinds = tpu_examples.KINDS
+    example_modules = ("tpu",)
 
     kind: Literal["tpu"] = Field(  # type: ignore[assignment]
         default="tpu", description="Names this class in a file."
     )
-    jobs: (
-        Many[Annotated[Job, ByKind(Job, *tpu_examples.KINDS, *operators.KINDS, default=Job)]] | None
-    ) = Field(default=None, description="Left out, the standard examples.")
+    jobs: Many[Annotated[Job, job_or_example(*example_modules)]] | None = Field(
+        default=None, description="Left out, the standard examples."
+    )
 
     def _faults(self) -> Iterator[Fault]:
         yield from super()._faults()

@@ -106,7 +106,7 @@ def run_in_parts(
 
 def merged(parts: Sequence[Report], files: list[Source], options: Options) -> Report:
     """The reports of several workers as one."""
-    names = [*map(os.fspath, options.scripts), *(source.name for source in files)]
+    names = [os.fspath(path) for path in options.scripts] + [source.name for source in files]
     order = {name: position for position, name in enumerate(names)}
     results: dict[Result, Result] = {}
     for part in parts:

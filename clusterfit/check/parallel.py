@@ -5,7 +5,6 @@ other workers too, as background, and checks its own jobs.
 """
 
 import os
-import signal
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -51,6 +50,7 @@ def in_workers(
     if count < 2:
         return []
     import multiprocessing
+    import signal
 
     context = multiprocessing.get_context("fork")
     pipes: list[Connection] = []

@@ -37,7 +37,7 @@ def suggest_edits(
     paths: Paths, cluster: Cluster | Site, options: Options, choices: Choices
 ) -> Report:
     """As `check_paths`, and each finding carries the edits that would fix it by themselves."""
-    files = sources(map(os.fspath, paths))
+    files = sources(os.fspath(path) for path in paths)
     if parts := run_in_parts(files, cluster, options, lambda run: _suggest(run, choices)):
         return merged(parts, files, options)
     return _suggest(read_and_run(files, cluster, options), choices)
@@ -45,7 +45,7 @@ def suggest_edits(
 
 def fix_paths(paths: Paths, cluster: Cluster | Site, options: Options, choices: Choices) -> Outcome:
     """Work out the fixed files. Nothing is written: give `changes` to `write` or to `patch`."""
-    files = sources(map(os.fspath, paths))
+    files = sources(os.fspath(path) for path in paths)
     attempts = run_in_parts(files, cluster, options, lambda run: _fix_own_files(run, choices))
     parts = [part for part in attempts if part]
     if not parts or len(parts) < len(attempts):
