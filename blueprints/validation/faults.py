@@ -112,6 +112,12 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
+def counted(number: int, noun: str) -> str:
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number} {noun}es" if noun.endswith("s") else f"{number} {noun}s"
+
+
 def listed(names: Iterable[str], most: int = 12) -> str:
     known = list(names)
     rest = f" and {len(known) - most} more" if len(known) > most else ""

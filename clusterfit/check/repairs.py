@@ -11,7 +11,7 @@ from blueprints.catalog import ec2, tpu
 from blueprints.catalog.job_kinds import JOB_KINDS
 from blueprints.catalog.quantities import GPU, NEURON, NEURON_CORE, TPU
 from blueprints.resolved.node_group import INSTANCE_TYPE_LABEL, NodeGroup
-from blueprints.validation.faults import quoted
+from blueprints.validation.faults import counted, quoted
 from clusterfit.check.context import Context
 from clusterfit.kubernetes.pods import Pod, Requirement, is_unknown
 from clusterfit.kubernetes.schema.forms import is_label_key, is_label_value
@@ -37,10 +37,6 @@ def either(*repairs: str | None) -> str:
     return ", or ".join(filter(None, repairs))
 
 
-def plural(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
-
-
 def pool_name(pool: NodeGroup) -> str:
     return pool.declared or pool.name
 
@@ -58,13 +54,13 @@ def grow(pool: NodeGroup, more: int, context: Context) -> str:
     if origin.size_field is None and origin.max_size_field is None:
         if pool.slice and pool.slice.hosts > 1:
             slices = math.ceil(more / pool.slice.hosts)
-            return f"add {plural(slices, 'node pool')} like {pool.name}"
-        return f"add {plural(more, 'node')} to pool {name}"
+            return f"add {counted(slices, 'node pool')} like {pool.name}"
+        return f"add {counted(more, 'node')} to pool {name}"
     if context.from_blueprint:
         return _grow_declared(pool, more, context)
     if pool.slice and pool.slice.hosts > 1:
         slices = math.ceil(more / pool.slice.hosts)
-        return f"add {plural(slices, 'node pool')} like {pool.name} to {context.stack}"
+        return f"add {counted(slices, 'node pool')} like {pool.name} to {context.stack}"
     fields = [origin.max_size_field] if pool.autoscaled and origin.growth_known else []
     fields = fields or [origin.size_field, origin.max_size_field]
     named = " and ".join(dict.fromkeys(filter(None, fields)))

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from blueprints.validation.faults import counted
 from clusterfit.check.files import FILE_UNREADABLE
 from clusterfit.findings import Finding, Fixed, Unchecked
 
@@ -104,10 +105,6 @@ def _finding_json(finding: Finding) -> dict[str, Any]:
     if finding.not_fixed:
         fields["not_fixed"] = finding.not_fixed
     return fields
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def _printable(text: str) -> str:

@@ -7,11 +7,11 @@ from contextlib import ExitStack
 import click
 
 from blueprints.resolved.site import Site
-from blueprints.validation.faults import printable
+from blueprints.validation.faults import counted, printable
 from clusterfit.check import Report
 from clusterfit.commands.arguments import complete_stack, engine_option
 from clusterfit.commands.check import check
-from clusterfit.diff.changes import Change, counted
+from clusterfit.diff.changes import Change
 from clusterfit.diff.descriptions import compared, compared_sites
 from clusterfit.diff.drift import drift
 from clusterfit.diff.plan import planned

@@ -18,7 +18,3 @@ class Change(NamedTuple):
     effect: Planned | Drifted
     details: tuple[str, ...] = ()
     harmful: bool = False
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

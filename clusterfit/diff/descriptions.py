@@ -7,8 +7,8 @@ from blueprints.catalog.slurm_time import time_limit
 from blueprints.resolved.cluster import Cluster
 from blueprints.resolved.node_group import NodeGroup
 from blueprints.resolved.site import Site, SitePartition
-from blueprints.validation.faults import listed
-from clusterfit.diff.changes import Change, counted
+from blueprints.validation.faults import counted, listed
+from clusterfit.diff.changes import Change
 from clusterfit.diff.drift import contents, unlike
 from clusterfit.kubernetes.fit import is_open
 

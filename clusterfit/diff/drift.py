@@ -10,8 +10,8 @@ from blueprints.kubernetes import BUILT_IN_NAMESPACES
 from blueprints.resolved.cluster import Cluster
 from blueprints.resolved.node_group import ZONE_LABEL, NodeGroup, NodeTaint
 from blueprints.resolved.queues import ClusterQueue
-from blueprints.validation.faults import listed, quoted
-from clusterfit.diff.changes import Change, Drifted, counted
+from blueprints.validation.faults import counted, listed, quoted
+from clusterfit.diff.changes import Change, Drifted
 from clusterfit.sources.groups import UNKNOWN
 from clusterfit.sources.snapshot import LivePool, Snapshot
 

@@ -9,8 +9,8 @@ from typing import Any
 from blueprints.common.queues import Queue
 from blueprints.kubernetes import KubernetesBlueprint
 from blueprints.resolved.node_group import SYSTEM_POOL, Size
-from blueprints.validation.faults import listed
-from clusterfit.diff.changes import Change, counted
+from blueprints.validation.faults import counted, listed
+from clusterfit.diff.changes import Change
 from clusterfit.diff.fields import differences
 from clusterfit.diff.losses import clusters_lost, losses
 from clusterfit.diff.nodes import addresses_by_pool, node_effect

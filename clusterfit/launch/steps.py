@@ -1,5 +1,6 @@
 """A command, with what is known of the machines on which it runs."""
 
+from blueprints.validation.faults import counted
 from clusterfit.findings import Unchecked
 from clusterfit.launch.hosts import Miss
 from clusterfit.launch.launchers import Launcher
@@ -86,12 +87,6 @@ class Step:
     def ranks(self) -> int | None:
         """The processes that are started for a program that has no launcher."""
         return None
-
-
-def counted(number: int, noun: str) -> str:
-    if number == 1:
-        return f"1 {noun}"
-    return f"{number} {noun}es" if noun.endswith("s") else f"{number} {noun}s"
 
 
 def lone_steps(launch: Launch) -> list[Step]:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import click
 
-from blueprints.validation.faults import listed
+from blueprints.validation.faults import counted, listed
 from clusterfit.check import Report as CheckReport
 from clusterfit.submit.failures import Cause
 from clusterfit.submit.report import Report, cause_lines, printable
@@ -62,6 +62,8 @@ def accept(report: CheckReport, archive: Archive | None) -> None:
         note(f"{report.summary()}. Nothing was submitted.")
         raise SystemExit(status)
     if archive:
-        note(f"Source: {len(archive.sizes)} files, {size_text(len(archive.data))} packed.")
+        note(
+            f"Source: {counted(len(archive.sizes), 'file')}, {size_text(len(archive.data))} packed."
+        )
         if archive.withheld:
             note(f"Left out: {listed(archive.withheld)}.")

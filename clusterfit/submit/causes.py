@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from blueprints.catalog.hardware import ACCELERATOR_RESOURCES
 from blueprints.catalog.quantities import MEMORY, quantity
 from blueprints.resolved.queues import PRIORITY_CLASSES
-from blueprints.validation.faults import listed, quoted
+from blueprints.validation.faults import counted, listed, quoted
 from clusterfit.submit.capacity import (
     Demand,
     demand,
@@ -23,10 +23,6 @@ from clusterfit.submit.scene import Scene
 
 _UNITS = dict(zip(ACCELERATOR_RESOURCES.values(), ("GPU", "Neuron chip", "TPU chip"), strict=True))
 _CLASS_ORDER = {PRIORITY_CLASSES["low"]: -1, PRIORITY_CLASSES["high"]: 1}
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def unit(resource: str | None) -> str:

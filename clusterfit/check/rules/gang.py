@@ -5,12 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from blueprints.resolved.node_group import NodeGroup
-from blueprints.validation.faults import listed
+from blueprints.validation.faults import counted, listed
 from clusterfit.check.capacity import Capacity
 from clusterfit.check.checks import Check
 from clusterfit.check.context import Context
 from clusterfit.check.queueing import Gang, gangs, wanted
-from clusterfit.check.repairs import either, grow, plural, pool_name, resume
+from clusterfit.check.repairs import either, grow, pool_name, resume
 from clusterfit.findings import Finding, Result, Rule, Unchecked
 from clusterfit.kubernetes.fit import is_described
 from clusterfit.kubernetes.packing import (
@@ -78,7 +78,7 @@ def _packing(gang: Gang, capacity: Capacity, context: Context) -> Iterator[Resul
         or most_placed(everyone, nodes) < gang.size
         or packs(capacity.demands(gang.least), nodes) is False
     ):
-        message = f"the job needs {plural(gang.size, 'pod')} at once, and {room}"
+        message = f"the job needs {counted(gang.size, 'pod')} at once, and {room}"
         yield GANG_TOO_LARGE.error(gang.line, message, fix)
     else:
         message = f"some of the job's {sum(counts)} pods will wait, since {room}"
@@ -95,7 +95,7 @@ def _sizes(pools: list[NodeGroup]) -> str:
     for pool in pools:
         sizes[pool_name(pool)] += pool.size.most
     has = "has at most" if any(pool.autoscaled for pool in pools) else "has"
-    return listed(f"pool {name} {has} {plural(size, 'node')}" for name, size in sizes.items())
+    return listed(f"pool {name} {has} {counted(size, 'node')}" for name, size in sizes.items())
 
 
 def _supply(demands: list[Demand], capacity: Capacity) -> str:
@@ -169,7 +169,7 @@ def _affinities(gang: Gang, capacity: Capacity) -> Iterator[Result]:
             if room < demand.pods:
                 how = "share one" if joined else "each have its own"
                 message = (
-                    f"{plural(demand.pods, 'pod')} must {how} {term.topology_key}, "
+                    f"{counted(demand.pods, 'pod')} must {how} {term.topology_key}, "
                     f"which leaves room for {room}"
                 )
                 yield GANG_TOO_LARGE.error(
@@ -224,15 +224,15 @@ def _too_few_domains(
     pools = context.pools_for(pods)
     names = dict.fromkeys(map(pool_name, pools))
     message = (
-        f"{plural(copies, 'group')} of {plural(size, 'pod')} each need a {key.value} of their own, "
-        f"and pool {listed(names)} has {free} that can hold one"
+        f"{counted(copies, 'group')} of {counted(size, 'pod')} each need a {key.value} "
+        f"of their own, and pool {listed(names)} has {free} that can hold one"
     )
     # A slice is a node pool of its own, so another slice is another value of the label.
     sliced = next((pool for pool in pools if pool.slice and pool.slice.hosts > 1), None)
     if sliced and sliced.slice and free:
         more = grow(sliced, (copies - free) * sliced.slice.hosts, context)
     else:
-        add = f"add {plural(copies - free, 'pool')} with room for {plural(size, 'pod')} each"
+        add = f"add {counted(copies - free, 'pool')} with room for {counted(size, 'pod')} each"
         more = context.repair(f"{add} to", add)
     fix = either("use fewer replicas" if free >= _parts(pods) else "use smaller groups", more)
     runs_in_part = free >= _parts(pods) and pods.minimum is not None

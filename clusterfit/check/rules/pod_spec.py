@@ -6,10 +6,9 @@ A custom kind is accepted all the same, and its operator then fails to make the 
 from collections.abc import Iterator
 
 from blueprints.catalog.quantities import CPU, MEMORY, STORAGE, amount, quantity
-from blueprints.validation.faults import quoted
+from blueprints.validation.faults import counted, quoted
 from clusterfit.check.checks import Check
 from clusterfit.check.context import Context
-from clusterfit.check.repairs import plural
 from clusterfit.check.rules.containers import IMAGE_INVALID, container_faults
 from clusterfit.findings import Finding, Result, Rule
 from clusterfit.inputs.documents import Map
@@ -115,7 +114,7 @@ def _wrong_unit(written: Map, side: str, name: str) -> Finding | None:
     size, number = amount(name, value), value.removesuffix("m")
     if not (size and size < MIN_MEMORY_LIMIT and number.replace(".", "").isdigit()):
         return None
-    message = f"{name} is {value}, which is {plural(size, 'byte')}"
+    message = f"{name} is {value}, which is {counted(size, 'byte')}"
     line, fix = written.line_of(name), f"give the unit, as in {number}Mi or {number}Gi"
     if side == "limits":
         return RESOURCE_INVALID.error(line, f"{message}: no container runs in that", fix)

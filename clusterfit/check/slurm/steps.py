@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from blueprints.validation.faults import counted
 from clusterfit.check.slurm.allocation import Grant
 from clusterfit.check.slurm.containers import ENV_PREFIXES, Container, read_container
 from clusterfit.check.slurm.options import SRUN, Option
@@ -16,7 +17,7 @@ from clusterfit.launch.programs import CHORES, Launch, make_launch, programs_of
 from clusterfit.launch.shell import Command, Script, Word
 from clusterfit.launch.shell.commands import FindFile
 from clusterfit.launch.shell.wrappers import unwrap
-from clusterfit.launch.steps import Step, counted
+from clusterfit.launch.steps import Step
 
 _SRUN = re.compile(r"(?:^|/)srun$", re.MULTILINE)
 _OTHER_SPREADERS = ("mpirun", "mpiexec", "ssh", "pdsh", "clush", "parallel", "xargs")

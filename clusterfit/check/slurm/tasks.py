@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from blueprints.validation.faults import counted
 from clusterfit.check.rules.gang import GANG_TOO_LARGE
 from clusterfit.check.rules.runtime import unread
 from clusterfit.check.rules.runtime.world_size import WORLD_SIZE
@@ -16,7 +17,6 @@ from clusterfit.launch.launchers import jax, main_program
 from clusterfit.launch.programs import Launch
 from clusterfit.launch.shell.scope import AMBIENT
 from clusterfit.launch.shell.wrappers import is_python
-from clusterfit.launch.steps import counted
 
 _THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _USES_JAX = re.compile(r"\bjax|jax\b|maxtext", re.IGNORECASE)

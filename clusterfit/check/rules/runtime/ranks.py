@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from blueprints.validation.faults import counted
 from clusterfit.findings import Result, Rule
 from clusterfit.launch.hosts import Miss
 from clusterfit.launch.launchers import Launcher, torchrun
-from clusterfit.launch.steps import Step, counted
+from clusterfit.launch.steps import Step
 
 NODE_RANK = Rule(
     "node-rank",

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from blueprints.validation.faults import counted
 from clusterfit.findings import Finding, Result, Rule, Unchecked
 from clusterfit.launch.launchers import Launcher, deepspeed, jax, master_addr
 from clusterfit.launch.launchers.launcher import split_address
-from clusterfit.launch.steps import Step, counted
+from clusterfit.launch.steps import Step
 from clusterfit.patterns import regex
 
 _HOSTFILE = regex(r"hostfile|^-H$|^/job\b", re.MULTILINE)
