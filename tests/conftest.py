@@ -35,18 +35,14 @@ def pytest_configure(config):
     config.add_cleanup(servers.SERVERS.stop)
 
 
-def pytest_xdist_make_scheduler(config, log):
-    return servers.GroupScheduling(config, log)
-
-
 @pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
     """Marks what starts a server, before `-m` selects. Then puts the slowest tests first: started
     last, one of them would leave the other cores idle."""
     for item, group in servers.groups_of(items).items():
         item.stash[GROUP] = group
-        if group:
-            item.add_marker(pytest.mark.xdist_group(group))
+        # Any other file stays on one worker too, for its module's fixtures.
+        item.add_marker(pytest.mark.xdist_group(group or item.nodeid.partition("::")[0]))
         fixtures = getattr(item, "fixturenames", ())
         if INTEGRATION in item.path.parents or {"fresh_kube", *servers.FIXTURES} & {*fixtures}:
             item.add_marker("integration")

@@ -5,8 +5,6 @@ A control plane takes many seconds to start, and even an idle one takes part of 
 
 from contextlib import ExitStack
 
-from xdist.scheduler import LoadFileScheduling
-
 FIXTURES = {"kube", "judge", "cluster_for"}
 GROUPS = ("kueue", "volcano", "kube")
 """The longest first."""
@@ -49,11 +47,3 @@ def groups_of(items):
 
 def _fixtures(item):
     return set(getattr(item, "fixturenames", ()))
-
-
-class GroupScheduling(LoadFileScheduling):
-    """A group stays on one worker, and so does any other file, for its module's fixtures."""
-
-    def _split_scope(self, nodeid):
-        group = nodeid.rpartition("@")[2]
-        return group if group in GROUPS else super()._split_scope(nodeid)
