@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from blueprints.validation.faults import counted
+from blueprints.validation.faults import counted, printable
 from clusterfit.check.files import FILE_UNREADABLE
 from clusterfit.findings import Finding, Fixed, Unchecked
 
@@ -46,14 +46,14 @@ class Report(NamedTuple):
         lines = []
         for result in self._in_order():
             level = result.severity if isinstance(result, Finding) else "unchecked"
-            start = f"{_printable(result.file)}:{result.line}: {paint(level, _COLOURS[level])}:"
+            start = f"{printable(result.file)}:{result.line}: {paint(level, _COLOURS[level])}:"
             if isinstance(result, Finding):
-                lines.append(f"{start} {_printable(result.message)}  [{result.rule}]")
-                lines.append(f"  fix: {_printable(result.fix)}")
+                lines.append(f"{start} {printable(result.message)}  [{result.rule}]")
+                lines.append(f"  fix: {printable(result.fix)}")
                 if result.not_fixed:
-                    lines.append(f"  not fixed: {_printable(result.not_fixed)}")
+                    lines.append(f"  not fixed: {printable(result.not_fixed)}")
             else:
-                lines.append(f"{start} {_printable(result.reason)}")
+                lines.append(f"{start} {printable(result.reason)}")
         return "\n".join(lines)
 
     def as_json(self, fixed: Sequence[Fixed] | None = None) -> str:
@@ -91,7 +91,7 @@ class Report(NamedTuple):
 
 def fixes_as_text(fixes: Sequence[Fixed], word: str) -> str:
     return "\n".join(
-        f"{_printable(each.file)}:{each.line}: {word}: {_printable(each.change)}  [{each.rule}]"
+        f"{printable(each.file)}:{each.line}: {word}: {printable(each.change)}  [{each.rule}]"
         for each in fixes
     )
 
@@ -107,12 +107,5 @@ def _finding_json(finding: Finding) -> dict[str, Any]:
     return fields
 
 
-def _printable(text: str) -> str:
-    """Text from a file must not be invisible, start a line of its own or steer the terminal."""
-    if text.isprintable():
-        return text
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
-
-
 def _data(text: str) -> str:
-    return _printable(text).replace("%", "%25")
+    return printable(text).replace("%", "%25")
