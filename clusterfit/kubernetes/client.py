@@ -8,6 +8,7 @@ import json
 import re
 import shutil
 import subprocess
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlencode
 
@@ -25,6 +26,8 @@ _REFUSAL = re.compile(r"^Error from server(?: \((\w+)\))?: (.*)", re.MULTILINE)
 _INVALID = re.compile(
     r"^The .* is invalid|resource mapping not found|^error: error validating", re.M
 )
+_UNKNOWN_TYPE = re.compile(r"""the server doesn't have a resource type "([^"]+)\"""")
+_FORBIDDEN = re.compile(r"Error from server \(Forbidden\): (\S+) is forbidden")
 _LOG_LINE = re.compile(r"[IWE]\d{4} ")
 
 
@@ -45,6 +48,7 @@ class Api:
         self._command = [program, *(f"--{key}={value}" for key, value in options.items() if value)]
         self.context, self.cluster, namespace = self._current_context()
         self.namespace = namespace or "default"
+        self._absent: set[str] = set()
 
     def get(self, path: str) -> Object:
         return self._object(self.kubectl("get", "--raw", path))
@@ -95,6 +99,35 @@ class Api:
                 if refusal.reason not in ("Expired", "Gone"):
                     raise
         return self._pages(path)
+
+    def lists(
+        self, resources: Sequence[str], namespace: str | None
+    ) -> tuple[list[Object], list[str]] | None:
+        """The objects of several `PLURAL.GROUP`, and those of them that may not be listed.
+
+        This takes one kubectl, where each one signs in anew. None if anything else went wrong.
+        """
+        wanted = [each for each in resources if each not in self._absent]
+        if not wanted:
+            return [], []
+        place = f"--namespace={namespace}" if namespace else "--all-namespaces"
+        options = (place, "--output=json", f"--request-timeout={_REQUEST_SECONDS}s")
+        result = self._run("get", ",".join(wanted), *options)
+        if unknown := _UNKNOWN_TYPE.search(result.stderr):
+            absent = [each for each in wanted if each.partition(".")[0] == unknown[1]]
+            if len(absent) != 1:
+                return None
+            self._absent.update(absent)
+            return self.lists(wanted, namespace)
+        complaints = [
+            line
+            for line in result.stderr.splitlines()
+            if not (_LOG_LINE.match(line) or line.startswith("Warning:"))
+        ]
+        forbidden = [found[1] for found in map(_FORBIDDEN.match, complaints) if found]
+        if len(forbidden) != len(complaints) or not result.stdout:
+            return None
+        return self._object(result.stdout).get("items") or [], forbidden
 
     def _pages(self, path: str) -> list[Object]:
         items: list[Object] = []

@@ -41,9 +41,13 @@ class Reader:
 
     def all_items(self, kinds: Iterable[Kind], namespace: str | None = None) -> list[Object]:
         served = [kind for kind in kinds if not kind.group or kind.group in self._versions]
+        if found := self.api.lists([kind.resource for kind in served], namespace):
+            items, forbidden = found
+            self.forbidden.update((each.partition(".")[0], namespace) for each in forbidden)
+            return items
         with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
             lists = pool.map(lambda kind: self.items(kind, namespace), served)
-            return [item for items in lists for item in items]
+            return [item for listed in lists for item in listed]
 
     def may_list(self, kind: Kind, namespace: str | None = None) -> bool:
         """Known only after `items` was asked."""
