@@ -28,6 +28,10 @@ settings.register_profile(
 settings.load_profile("rig")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="also run the tests marked thorough")
+
+
 def pytest_configure(config):
     guards = ExitStack()
     config.stash[PROXY] = guards.enter_context(guarded())
@@ -36,7 +40,7 @@ def pytest_configure(config):
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """Marks what starts a server, before `-m` selects. Then puts the slowest tests first: started
     last, one of them would leave the other cores idle."""
     for item, group in servers.groups_of(items).items():
@@ -47,6 +51,9 @@ def pytest_collection_modifyitems(items):
         if INTEGRATION in item.path.parents or {"fresh_kube", *servers.FIXTURES} & {*fixtures}:
             item.add_marker("integration")
     result = yield
+    if not config.getoption("thorough"):
+        config.hook.pytest_deselected(items=[item for item in items if _is_thorough(item)])
+        items[:] = [item for item in items if not _is_thorough(item)]
     slow = {item.path for item in items if not _is_quick(item)}
     mixed = slow & {item.path for item in items if _is_quick(item)}
     order = [*servers.GROUPS, None]
@@ -62,6 +69,10 @@ def pytest_runtest_protocol(item, nextitem):
     if nextitem and nextitem.stash[GROUP] != item.stash[GROUP] and nextitem.path != item.path:
         servers.SERVERS.stop()
     return result
+
+
+def _is_thorough(item):
+    return item.get_closest_marker("thorough") is not None
 
 
 def _is_quick(item):

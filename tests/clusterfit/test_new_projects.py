@@ -57,12 +57,13 @@ def start_and_test(programs, kind, project):
 
 
 @pytest.mark.integration
-@pytest.mark.parametrize("kind", ["p5", "tpu", "slurm"])
+@pytest.mark.parametrize("kind", ["p5", pytest.param("tpu", marks=pytest.mark.thorough), "slurm"])
 def test_from_a_wheel(from_wheel, kind, tmp_path):
     start_and_test(from_wheel, kind, tmp_path / "my cluster")
 
 
 @pytest.mark.integration
+@pytest.mark.thorough
 def test_from_a_git_url_and_then_a_change_fails_readably(repository, tmp_path):
     programs, project = install(f"git+file://{repository}", tmp_path / "a b"), tmp_path / "c d"
     start_and_test(programs, "trainium", project)

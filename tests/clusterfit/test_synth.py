@@ -67,6 +67,7 @@ def test_output_is_identical_from_any_folder_and_from_two_runs_at_once(synthesiz
 
 
 @pytest.mark.integration
+@pytest.mark.thorough
 def test_the_cli_lists_the_stacks_that_have_terraform(project):
     listed = run(require("cdktf"), "list", cwd=project).stdout
     assert "cdktf.out/stacks/trainium" in listed

@@ -65,6 +65,7 @@ def test_cdktn_gives_the_same_terraform(example, tmp_path):
     assert {part: stack[part] for part in parts} == {part: example[1][part] for part in parts}
 
 
+@pytest.mark.thorough
 def test_beside_the_prebuilt_bindings(tmp_path):
     edit = lambda text: text.partition("app = App()")[0] + PREBUILT  # noqa: E731
     stack = synthesize(tmp_path, tool_python("bindings"), edit)

@@ -99,7 +99,7 @@ class Kube(Client):
 
     def create_crds(self, crds):
         for crd in crds:
-            self.create(crd, exist_ok=True)
+            self.create(_undescribed(crd), exist_ok=True)
         for crd in crds:
             wait_for(lambda crd=crd: self._lists(crd["spec"]), crd["metadata"]["name"])
 
@@ -179,6 +179,19 @@ class Kube(Client):
         except (OSError, HTTPException, ApiError):
             self.close()
             return False
+
+
+def _undescribed(schema):
+    """Descriptions are most of a schema, and the API server is slow to index them."""
+    if isinstance(schema, list):
+        return [_undescribed(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return {
+        key: _undescribed(value)
+        for key, value in schema.items()
+        if not (key == "description" and isinstance(value, str))
+    }
 
 
 def _private_key():

@@ -83,6 +83,7 @@ def test_every_rule_has_an_id_of_its_own_a_repair_a_source_and_a_test():
 
 
 @pytest.mark.integration
+@pytest.mark.thorough
 def test_the_field_table_is_that_of_the_installed_schemas():
     table = ROOT / "clusterfit/kubernetes/schema/fields.json"
     assert table.read_text() == field_table.build(shared_folder("controllers"))

@@ -278,6 +278,7 @@ def test_beside_a_provider_without_update_strategies_a_reserved_group_is_replace
 
 
 @pytest.mark.integration
+@pytest.mark.thorough
 def test_terraform_validates_names_that_aws_might_take_amiss(tmp_path):
     names = ("sg", "sg-train", "a", "a--b")
     clusters = [cluster_of(pool("p5.48xlarge"), name=name, volumes=VOLUMES) for name in names]

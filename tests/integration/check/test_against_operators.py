@@ -18,7 +18,8 @@ from tests.clusterfit.check.operator_cases import (
 from tests.clusterfit.check.support import check
 from tests.rig.kube import ApiError
 
-SEED, MUTATIONS = 1, {"pod": 100, "job": 50, None: 10}
+# A RayService's spec is a RayCluster's, and its controller leaves no event for some faults of it.
+SEED, MUTATIONS = 1, {"pod": 100, "job": 50, "rayservice": 0, None: 10}
 OPERATORS = ["jobset", "pytorchjob", "ray", "mpijob", "trainjob", "lws"]
 REFUSING_RULES = re.compile("(field|name)-.*|resource-invalid|kueue-refused|runtime-missing")
 REFUSING_EVENTS = re.compile(".*(Fail|Invalid|Validation).*")

@@ -183,7 +183,10 @@ def placement_errors(job, cluster):
     return [each for each in errors if not each.rule.startswith(("efa-", "host-network"))]
 
 
-@pytest.mark.parametrize(("seed", "daemons"), [(1, False), (2, False), (3, False), (4, True)])
+@pytest.mark.parametrize(
+    ("seed", "daemons"),
+    [(1, False), (4, True), *(pytest.param(n, False, marks=pytest.mark.thorough) for n in (2, 3))],
+)
 def test_the_checker_and_the_scheduler_agree(judge, seed, daemons):
     dice = Dice(seed)
     names = [f"case{number}" for number in range(CASES_IN_A_BATCH)]

@@ -28,7 +28,9 @@ def verdicts(jobs, cluster):
     return {(one.file, one.rule, one.severity) for report in reports for one in report.findings}
 
 
-@pytest.mark.parametrize("name", ["trainium", "tpu-multislice", "gke-gpu"])
+@pytest.mark.parametrize(
+    "name", ["trainium", pytest.param("tpu-multislice", marks=pytest.mark.thorough), "gke-gpu"]
+)
 def test_the_plan_gives_the_blueprints_verdicts(name, rig, tmp_path):
     stack = load_stack(ROOT / f"stacks/{name}.py")
     mirror, environments = rig

@@ -1,11 +1,14 @@
 """The shipped P5 stack through the other tools: the `cdktn` CLI, driving OpenTofu."""
 
+import pytest
+
 from tests.rig.aws import project, shipped
 from tests.rig.tools import require
 
 REGION = "us-east-2"
 
 
+@pytest.mark.thorough
 def test_deploy_plan_again_and_destroy(tmp_path):
     with project(tmp_path, "p5") as it:
         empty = it.aws.inventory(REGION)

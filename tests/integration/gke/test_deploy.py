@@ -19,6 +19,7 @@ LAB = declared("released/lab.py")
 POOLS = {pool.name: pool for pool in LAB.pools}
 
 
+@pytest.mark.thorough
 def test_cdktf_deploys_and_destroys_the_tpu_stack(tmp_path):
     cdktf = require("cdktf")
     with clouds(tmp_path) as rig:

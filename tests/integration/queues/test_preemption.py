@@ -88,9 +88,10 @@ def random_job(chance, index):
     return job(f"j{index:03}", queue, priority=chance.choice(["low", "normal", "high"]), **size)
 
 
-def test_200_random_jobs_all_end_with_no_cap_passed_and_no_gang_in_part(cluster):
+@pytest.mark.parametrize("count", [40, pytest.param(200, marks=pytest.mark.thorough)])
+def test_random_jobs_all_end_with_no_cap_passed_and_no_gang_in_part(cluster, count):
     chance = random.Random(15)
-    jobs = [random_job(chance, index) for index in range(200)]
+    jobs = [random_job(chance, index) for index in range(count)]
     files = examples(changed(cluster.stack.blueprint, jobs=jobs))
     members = {queue.name: cluster.member(queue.name) for queue in cluster.stack.blueprint.queues}
     ledger = Ledger(cluster.kubelet.history, {each.name: each.nodes or 1 for each in jobs})

@@ -3,11 +3,13 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from moto.autoscaling.models import FakeAutoScalingGroup
 
 from tests.rig.aws import Aws
 
 
+@pytest.mark.thorough
 def test_writes_at_the_same_time_are_all_kept(monkeypatch):
     """Terraform writes a group's tags in parallel, and moto copies the list to add each one."""
     tags = FakeAutoScalingGroup.tags

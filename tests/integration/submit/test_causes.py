@@ -1,7 +1,14 @@
 """Each cause that `status` names, provoked against the real controllers and read as a member."""
 
+import pytest
+
 from generators.kubernetes.manifests import manifest
 from tests.rig.controllers import pod_status
+
+# The scheduler has no part in these causes.
+ON_EITHER = pytest.mark.parametrize(
+    "scheduler", ["volcano", pytest.param("kueue", marks=pytest.mark.thorough)], indirect=True
+)
 
 
 def test_status_says_why_a_job_waits(run):
@@ -64,6 +71,7 @@ def only_pod(run, name):
     return pod
 
 
+@ON_EITHER
 def test_status_says_why_a_pod_with_a_node_does_not_start(run):
     run.kubelet.hold("slow")
     run.kubelet.hold("rootless", "CreateContainerConfigError", "image will run as root")
@@ -79,6 +87,7 @@ def test_status_says_why_a_pod_with_a_node_does_not_start(run):
     assert "mount.lustre" in run.cause("slow", "mount").message
 
 
+@ON_EITHER
 def test_status_says_when_the_source_could_not_be_unpacked(run, tmp_path):
     (tmp_path / "code").mkdir()
     (tmp_path / "code/train.py").touch()
@@ -131,6 +140,7 @@ def cpu_job(name, container=None, pod=None, **spec):
     return manifest("batch/v1", "Job", name, "training", spec={"template": template, **spec})
 
 
+@ON_EITHER
 def test_status_explains_jobs_that_were_sent_without_a_check(run):
     jobs = [
         cpu_job("parked", suspend=True),
