@@ -44,7 +44,9 @@ def main(engine: str) -> None:
     for prefix, section in (("", "resource"), ("data_", "data")):
         for type_, named in ours[section].items():
             for name, attributes in named.items() if type_.startswith("aws_") else ():
-                build(binding(package, prefix + type_), stack, f"{type_}_{name}", attributes)
+                build(
+                    binding(package, prefix + type_), stack, f"{prefix}{type_}_{name}", attributes
+                )
     app.synth()
 
 
