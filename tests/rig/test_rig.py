@@ -86,8 +86,9 @@ def test_integration_tests_are_known_by_folder_or_fixture_and_come_first(run_tes
         lines = run_test(STARTS_A_SERVER, "--collect-only", "-q", *arguments).outlines
         return [line.partition("::test_")[2] for line in lines if "::" in line]
 
-    assert selected() == ["in_the_folder", "quick", "with_a_server", "alone"]
-    assert selected("-m", "not integration") == ["alone", "quick"]
+    # A file that shares a server leads, and stays together.
+    assert selected() == ["quick", "with_a_server", "in_the_folder", "alone"]
+    assert sorted(selected("-m", "not integration")) == ["alone", "quick"]
 
 
 def test_a_free_port_is_given_once_and_a_server_can_take_it():

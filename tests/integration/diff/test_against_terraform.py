@@ -223,7 +223,9 @@ def plan_gke(tmp_path_factory):
             {"rolled"},
             marks=pytest.mark.thorough,
         ),
-        ({"network": AwsNetwork(cidr="10.8.0.0/16")}, {"replaced"}),
+        pytest.param(
+            {"network": AwsNetwork(cidr="10.8.0.0/16")}, {"replaced"}, marks=pytest.mark.thorough
+        ),
     ],
     ids=["pools", "paused", "tags", "version", "network"],
 )

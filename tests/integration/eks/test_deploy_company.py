@@ -9,6 +9,8 @@ from tests.rig.aws import ACCOUNT, project
 from tests.rig.aws_moto import MOUNT_NAME
 from tests.rig.tools import ROOT
 
+pytestmark = pytest.mark.thorough
+
 REGION = "us-east-2"
 EXAMPLE = (ROOT / "examples/company.py").read_text()
 TAGS = {"CostCenter": "4711", "Owner": "ml-platform"}

@@ -89,6 +89,7 @@ def test_the_autoscaler_finds_only_its_pool_and_knows_what_a_node_would_offer(it
     assert values["rbac"]["serviceAccount"]["name"] in accounts
 
 
+@pytest.mark.thorough
 def test_the_live_size_is_kept_until_a_bound_or_a_pause_moves_it(it):
     assert it.sizes("lab", REGION, "main") == (0, 0, 8)
     it.aws.client("eks", REGION).update_nodegroup_config(
@@ -102,6 +103,7 @@ def test_the_live_size_is_kept_until_a_bound_or_a_pause_moves_it(it):
     assert apply(it, {GROUP: "update", tag: "create"}, least=2) == (2, 2, 8)
 
 
+@pytest.mark.thorough
 def test_swapping_one_pool_for_another_touches_nothing_else(it):
     # The new pool comes first in the list and in the alphabet. The old one shared a zone with
     # the file system.
@@ -122,6 +124,7 @@ def test_swapping_one_pool_for_another_touches_nothing_else(it):
     assert changes == dict.fromkeys(created, "create") | dict.fromkeys(deleted, "delete")
 
 
+@pytest.mark.thorough
 def test_moving_into_a_reservation_replaces_the_group_and_drops_its_placement_group(it):
     reserved = FIXED.model_copy(update={"capacity": Reservation(id="cr-0123")})
     least = it.sizes("lab", REGION, "main")[0]

@@ -80,6 +80,7 @@ def write_shard(path):
             shard[name] = [value] * 40
 
 
+@pytest.mark.thorough
 def test_bert_reads_shards_and_resumes_from_its_checkpoint(tmp_path):
     shard = tmp_path / "fsx/wiki/wiki_training_0.hdf5"
     write_shard(shard)
