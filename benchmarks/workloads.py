@@ -117,9 +117,12 @@ def _plan(megabytes: int) -> dict[str, object]:
         "instance_types": ["p5.48xlarge"],
         "ami_type": "AL2023_x86_64_NVIDIA",
         "scaling_config": [{"min_size": 2, "desired_size": 2, "max_size": 2}],
+        "launch_template": [{"name": "h100"}],
     }
+    template = {"name": "h100", "network_interfaces": [{"interface_type": "efa"}] * 32}
     resources = [
         _resource("aws_eks_cluster", "bench", {"name": "bench"}),
+        _resource("aws_launch_template", "h100", template),
         _resource("aws_eks_node_group", "h100", group),
     ]
     other: dict[str, object] = {f"attribute_{index}": f"value-{index}" for index in range(30)}
