@@ -43,12 +43,20 @@ NodePools = dict[str, tuple[NodeGroup, ...]]
 """For each declared pool's name, its node pools."""
 
 
+class _ExampleKinds:
+    """The examples of a blueprint class's `example_modules`, loaded when they are asked for."""
+
+    def __get__(self, _: object, owner: type["KubernetesBlueprint"]) -> tuple[type[Job], ...]:
+        return kinds_in(*owner.example_modules)
+
+
 class KubernetesBlueprint(Model):
     platform: ClassVar[str]
     add_ons: ClassVar[Mapping[str, AddOn]] = ADD_ONS
     """The add-ons that `helm_values` may name."""
     example_modules: ClassVar[tuple[str, ...]]
     """The modules of `blueprints.examples` whose jobs it takes, beside the operators' own."""
+    example_kinds: ClassVar[_ExampleKinds] = _ExampleKinds()
 
     name: Name = Field(description="Prefixes cloud names and Terraform addresses.")
     queues: Many[Queue] = Field(
@@ -196,7 +204,7 @@ class KubernetesBlueprint(Model):
         for job in jobs:
             pool, queue = choose("pool", job.pool, declared), choose("queue", job.queue, queues)
             if isinstance(job, Example) and not isinstance(
-                job, kinds_in(*self.example_modules, "operators")
+                job, (*self.example_kinds, *kinds_in("operators"))
             ):
                 yield [self._foreign_example(job)]
             elif isinstance(pool, str) and isinstance(queue, str) and pool in pools:
@@ -206,7 +214,7 @@ class KubernetesBlueprint(Model):
 
     def _foreign_example(self, job: Example) -> Fault:
         cause = f"{type(job).__name__} is not an example for {type(self).__name__}"
-        ours = listed(kind.__name__ for kind in kinds_in(*self.example_modules))
+        ours = listed(kind.__name__ for kind in self.example_kinds)
         return Fault((), cause, f"declare a Job instead, or one of: {ours}")
 
     def _placements(self, pools: NodePools) -> Iterator[Placement]:

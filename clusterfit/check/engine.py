@@ -15,6 +15,7 @@ from clusterfit.check.parallel import in_workers, worker_count
 from clusterfit.check.report import Report
 from clusterfit.check.rulebook import CHECKS
 from clusterfit.check.rules.runtime.shell import SHELL_SYNTAX
+from clusterfit.check.slurm import check_script
 from clusterfit.check.slurm.rules import DIRECTIVE_INVALID
 from clusterfit.findings import Finding, Result, Unchecked
 from clusterfit.kubernetes.readers.objects import Manifest
@@ -260,8 +261,6 @@ class Run:
                     self._add(source, run(text, self.context))
 
     def _check_batch_scripts(self, site: Site) -> None:
-        from clusterfit.check.slurm.script import check_script
-
         for source in self.files:
             if source.name in self.context.scripts:
                 continue

@@ -3,12 +3,28 @@
 `script` has the checks, and is imported only for a script: it would slow every other run.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
 
+from blueprints.resolved.site import Site
 from clusterfit.check.checks import Check
 from clusterfit.check.context import Context
 from clusterfit.check.slurm.rules import RULES
 from clusterfit.findings import Result
+
+
+def check_script(
+    text: str,
+    site: Site | None,
+    stack: str,
+    *,
+    scripts: Mapping[str, str] = MappingProxyType({}),
+    jaxlib: str | None = None,
+) -> list[Result]:
+    """As `script.check_script`."""
+    from clusterfit.check.slurm import script
+
+    return script.check_script(text, site, stack, scripts=scripts, jaxlib=jaxlib)
 
 
 def _lint(text: str, context: Context) -> Iterable[Result]:
@@ -19,4 +35,4 @@ def _lint(text: str, context: Context) -> Iterable[Result]:
 
 CHECKS = (Check(script=_lint, needs_cluster=False),)
 
-__all__ = ["CHECKS", "RULES"]
+__all__ = ["CHECKS", "RULES", "check_script"]
