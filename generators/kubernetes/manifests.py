@@ -6,6 +6,7 @@ from blueprints.resolved.node_group import POOL_LABEL, SYSTEM_POOL, NodeGroup
 
 Manifest = dict[str, Any]
 
+RBAC = "rbac.authorization.k8s.io"
 ON_SYSTEM_POOL = {POOL_LABEL: SYSTEM_POOL}
 
 

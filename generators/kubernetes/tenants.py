@@ -7,12 +7,11 @@ from blueprints.catalog.job_kinds import JOB_KINDS
 from blueprints.common.volumes import Volume
 from blueprints.kubernetes import BUILT_IN_NAMESPACES, KubernetesBlueprint
 from blueprints.resolved.cluster import SERVICE_ACCOUNT
-from generators.kubernetes.manifests import Manifest, manifest
+from generators.kubernetes.manifests import RBAC, Manifest, manifest
 
 CLUSTER_ANNOTATION = "clusterfit/cluster"
 """On each queue's service account. It tells a member which cluster a context leads to."""
 
-_RBAC = "rbac.authorization.k8s.io"
 _ROLE = "clusterfit-member"
 _KEEP = {"helm.sh/resource-policy": "keep"}
 _READ = ["get", "list", "watch"]
@@ -104,11 +103,11 @@ def _rights(
         {"apiGroups": [group], "resources": resources, "verbs": verbs}
         for group, resources, verbs in rules
     ]
-    subjects = [{"apiGroup": _RBAC, **member._asdict()} for member in sorted(set(members))]
-    binding = {"roleRef": {"apiGroup": _RBAC, "kind": kind, "name": _ROLE}, "subjects": subjects}
+    subjects = [{"apiGroup": RBAC, **member._asdict()} for member in sorted(set(members))]
+    binding = {"roleRef": {"apiGroup": RBAC, "kind": kind, "name": _ROLE}, "subjects": subjects}
     return [
-        manifest(f"{_RBAC}/v1", kind, _ROLE, namespace, rules=written),
-        manifest(f"{_RBAC}/v1", f"{kind}Binding", _ROLE, namespace, **binding),
+        manifest(f"{RBAC}/v1", kind, _ROLE, namespace, rules=written),
+        manifest(f"{RBAC}/v1", f"{kind}Binding", _ROLE, namespace, **binding),
     ]
 
 

@@ -6,7 +6,7 @@ Every grant adds one member to a policy, and leaves the rest of that policy alon
 from collections.abc import Iterable
 
 from blueprints.gke.blueprint import GkeBlueprint
-from generators.kubernetes.manifests import Manifest, manifest
+from generators.kubernetes.manifests import RBAC, Manifest, manifest
 from generators.kubernetes.tenants import Subject
 from generators.terraform.core.expressions import Expr
 from generators.terraform.core.resources import Resource, Resources
@@ -15,7 +15,6 @@ _NODE_ROLES = {
     "nodes": "roles/container.defaultNodeServiceAccount",
     "images": "roles/artifactregistry.reader",
 }
-_RBAC = "rbac.authorization.k8s.io"
 
 
 def add_node_account(resources: Resources, blueprint: GkeBlueprint) -> Resource:
@@ -69,9 +68,9 @@ def members(blueprint: GkeBlueprint) -> dict[str, list[Subject]]:
 
 def admin_binding(blueprint: GkeBlueprint) -> Manifest:
     return manifest(
-        f"{_RBAC}/v1",
+        f"{RBAC}/v1",
         "ClusterRoleBinding",
         "clusterfit-admins",
-        roleRef={"apiGroup": _RBAC, "kind": "ClusterRole", "name": "cluster-admin"},
-        subjects=[{"apiGroup": _RBAC, **one._asdict()} for one in _subjects(blueprint.admins)],
+        roleRef={"apiGroup": RBAC, "kind": "ClusterRole", "name": "cluster-admin"},
+        subjects=[{"apiGroup": RBAC, **one._asdict()} for one in _subjects(blueprint.admins)],
     )

@@ -1,9 +1,8 @@
 """What has Google's managed Prometheus collect the scheduler's queue metrics."""
 
 from blueprints.catalog.add_ons import KUEUE, VOLCANO
-from generators.kubernetes.manifests import Manifest, manifest
+from generators.kubernetes.manifests import RBAC, Manifest, manifest
 
-_RBAC = "rbac.authorization.k8s.io"
 _READER = "clusterfit-queue-metrics"
 _COLLECTOR = {"kind": "ServiceAccount", "name": "collector", "namespace": "gmp-system"}
 _VOLCANO_PORTS = {"volcano-scheduler": 8080, "volcano-controller": 8081}
@@ -48,7 +47,7 @@ def _kueue_monitoring() -> Manifest:
 
 def _kueue_token() -> list[Manifest]:
     """Kueue wants a token, and the collector reads one only from a Secret."""
-    namespace, api = KUEUE.namespace, f"{_RBAC}/v1"
+    namespace, api = KUEUE.namespace, f"{RBAC}/v1"
     token = manifest("v1", "Secret", _READER, namespace, type="kubernetes.io/service-account-token")
     token["metadata"]["annotations"] = {"kubernetes.io/service-account.name": _READER}
     read_token = {
@@ -67,7 +66,7 @@ def _kueue_token() -> list[Manifest]:
             api,
             "ClusterRoleBinding",
             _READER,
-            roleRef={"apiGroup": _RBAC, "kind": "ClusterRole", "name": _READER},
+            roleRef={"apiGroup": RBAC, "kind": "ClusterRole", "name": _READER},
             subjects=[{"kind": "ServiceAccount", "name": _READER, "namespace": namespace}],
         ),
         manifest(api, "Role", _READER, namespace, rules=[read_token]),
@@ -76,7 +75,7 @@ def _kueue_token() -> list[Manifest]:
             "RoleBinding",
             _READER,
             namespace,
-            roleRef={"apiGroup": _RBAC, "kind": "Role", "name": _READER},
+            roleRef={"apiGroup": RBAC, "kind": "Role", "name": _READER},
             subjects=[_COLLECTOR],
         ),
     ]
