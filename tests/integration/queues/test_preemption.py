@@ -88,8 +88,10 @@ def random_job(chance, index):
     return job(f"j{index:03}", queue, priority=chance.choice(["low", "normal", "high"]), **size)
 
 
-@pytest.mark.parametrize("count", [40, pytest.param(200, marks=pytest.mark.thorough)])
-def test_random_jobs_all_end_with_no_cap_passed_and_no_gang_in_part(cluster, count):
+@pytest.mark.parametrize(
+    ("count", "at_once"), [(40, 26), pytest.param(200, 40, marks=pytest.mark.thorough)]
+)
+def test_random_jobs_all_end_with_no_cap_passed_and_no_gang_in_part(cluster, count, at_once):
     chance = random.Random(15)
     jobs = [random_job(chance, index) for index in range(count)]
     files = examples(changed(cluster.stack.blueprint, jobs=jobs))
@@ -108,8 +110,8 @@ def test_random_jobs_all_end_with_no_cap_passed_and_no_gang_in_part(cluster, cou
         return [] if ledger.gangs_in_part() else ledger.gangs_due()
 
     while True:
-        # So many jobs ask for about a third more than there is.
-        while submitted < min(len(ledger.succeeded) + 26, len(jobs)):
+        # Forty jobs ask for about twice the nodes that there are.
+        while submitted < min(len(ledger.succeeded) + at_once, len(jobs)):
             each = jobs[submitted]
             cluster.submit(files[each.name], by=members[each.queue])
             submitted += 1
