@@ -103,6 +103,25 @@ class Kube(Client):
         for crd in crds:
             wait_for(lambda crd=crd: self._lists(crd["spec"]), crd["metadata"]["name"])
 
+    def serve_kind(self, group, kind, scope):
+        """Serves `kind` in v1 with any fields, for a kind whose schema is not in the test data."""
+        plural = f"{kind.lower()}s"
+        schema = {
+            "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        }
+        crd = {
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": f"{plural}.{group}"},
+            "spec": {
+                "group": group,
+                "scope": scope,
+                "names": {"kind": kind, "plural": plural},
+                "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+            },
+        }
+        self.create_crds([crd])
+
     def _lists(self, crd):
         version = next(version["name"] for version in crd["versions"] if version["storage"])
         try:

@@ -14,31 +14,6 @@ from tests.rig.google_apis import GoogleApis
 from tests.rig.kube import Kube
 from tests.rig.terraform import Terraform
 
-# GKE serves this kind. Its schema is not among the test data, so any fields pass.
-POD_MONITORING = {
-    "apiVersion": "apiextensions.k8s.io/v1",
-    "kind": "CustomResourceDefinition",
-    "metadata": {"name": "podmonitorings.monitoring.googleapis.com"},
-    "spec": {
-        "group": "monitoring.googleapis.com",
-        "scope": "Namespaced",
-        "names": {"kind": "PodMonitoring", "plural": "podmonitorings"},
-        "versions": [
-            {
-                "name": "v1",
-                "served": True,
-                "storage": True,
-                "schema": {
-                    "openAPIV3Schema": {
-                        "type": "object",
-                        "x-kubernetes-preserve-unknown-fields": True,
-                    }
-                },
-            }
-        ],
-    },
-}
-
 
 def declared(file):
     return load_stack(str(Path(__file__).parent / file)).blueprint
@@ -49,7 +24,7 @@ def clouds(root):
     """`rig.write(blueprint, **changes)` writes a stack's Terraform, always to one folder."""
     with Kube() as kube, GoogleApis(kube) as google, chart_mirror() as mirror:
         kube.start_controllers("namespace,pvc-protection,pv-protection,deployment")
-        kube.create_crds([POD_MONITORING])
+        kube.serve_kind("monitoring.googleapis.com", "PodMonitoring", "Namespaced")
         path = f"{root}{os.pathsep}{os.environ['PATH']}"
         env = {**google.environment(root), **offline_environment(root), "PATH": path}
         # Kustomize would ask GitHub for the address as a file before it turned to git.

@@ -196,20 +196,7 @@ def test_a_member_of_one_namespace_gets_errors_there_and_none_elsewhere(cluster,
 
 def test_an_idle_karpenter_pool_and_a_quota_are_seen(fresh_kube):
     require("kubectl")
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    fresh_kube.create(
-        {
-            "apiVersion": "apiextensions.k8s.io/v1",
-            "kind": "CustomResourceDefinition",
-            "metadata": {"name": "nodepools.karpenter.sh"},
-            "spec": {
-                "group": "karpenter.sh",
-                "scope": "Cluster",
-                "names": {"kind": "NodePool", "plural": "nodepools"},
-                "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
-            },
-        }
-    )
+    fresh_kube.serve_kind("karpenter.sh", "NodePool", "Cluster")
     fresh_kube.kubectl("wait", "--for=condition=Established", "crd/nodepools.karpenter.sh")
     fresh_kube.kubectl("create", "-f", ROOT / "tests/clusterfit/sources/cases/karpenter.yaml")
     fresh_kube.ensure_namespace("team")
