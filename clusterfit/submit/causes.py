@@ -232,10 +232,13 @@ def _earlier(job: LiveJob, asked: Demand, scene: Scene) -> Sequence[LiveJob]:
     return sorted(rivals, key=_turn)
 
 
-def _turn(job: LiveJob) -> tuple[int, float]:
-    spec = (job.part("Workload") or job.part("PodGroup") or {}).get("spec") or {}
+def _turn(job: LiveJob) -> tuple[int, str, str]:
+    """Times are in whole seconds. Kueue breaks a tie by the UID, and Volcano by the name."""
+    workload = job.part("Workload")
+    gang = workload or job.part("PodGroup") or {}
+    spec, metadata = gang.get("spec") or {}, (gang or job.body)["metadata"]
     priority = spec.get("priority", _CLASS_ORDER.get(spec.get("priorityClassName", ""), 0))
-    return -priority, job.created.timestamp()
+    return -priority, metadata["creationTimestamp"], metadata["uid" if workload else "name"]
 
 
 def _pool_name(asked: Demand) -> str:

@@ -3,7 +3,8 @@
 import pytest
 
 from generators.kubernetes.manifests import manifest
-from tests.rig.controllers import pod_status
+from tests.integration.queues.support import job, submit
+from tests.rig.controllers import kueue, pod_status
 
 # The scheduler has no part in these causes.
 ON_EITHER = pytest.mark.parametrize(
@@ -40,6 +41,28 @@ def test_status_says_why_a_job_waits(run):
     assert "paused=False" in run.cause("asleep", "paused").fix
     for node in run.cluster.nodes("h100"):
         run.cluster.patch(node, {"spec": {"unschedulable": False}})
+
+
+def test_jobs_of_one_second_start_in_the_order_that_status_gives(run):
+    run.submit("holder", "--nodes=3")
+    pods = run.cluster.wait_running("holder", 3)
+    names = ["sweep-c", "sweep-a", "sweep-b"]
+    submit(run.cluster, *(job(name, "training", pool="h100", nodes=3) for name in names))
+
+    def order():
+        ahead = {name: run.cause(name, "ahead").message.count("sweep-") for name in names}
+        return sorted(ahead.values()) == [0, 1, 2] and sorted(ahead, key=ahead.get)
+
+    run.cluster.wait(lambda: has_whole_sweep(run.cluster), "the scheduler to have all three")
+    for name in run.cluster.wait(order, "each job to have its own place in the queue", 30)[:2]:
+        run.kubelet.finish(*pods)
+        pods = run.cluster.wait_running(name, 3)
+
+
+def has_whole_sweep(cluster):
+    if cluster.stack.scheduler == "volcano":
+        return len(cluster.pods("sweep")) == 9
+    return cluster.get(kueue.API, "ClusterQueue", "training")["status"]["pendingWorkloads"] == 3
 
 
 def test_status_says_why_a_job_does_not_start_or_has_failed(run):
@@ -125,7 +148,7 @@ def test_status_says_when_the_cluster_is_not_as_the_job_needs(run):
 
 def close_queue(cluster, name):
     if cluster.stack.scheduler == "kueue":
-        queue = cluster.get("kueue.x-k8s.io/v1beta2", "ClusterQueue", name)
+        queue = cluster.get(kueue.API, "ClusterQueue", name)
         cluster.patch(queue, {"spec": {"stopPolicy": "Hold"}})
         return
     queue = cluster.get("scheduling.volcano.sh/v1beta1", "Queue", name)
