@@ -71,12 +71,13 @@ def test_a_job_takes_whole_slices_and_passes_over_one_that_lacks_a_node(cluster_
     nodes = cluster.nodes("v6e")
     slices = {node["metadata"]["name"]: node["metadata"]["labels"][SLICE_LABEL] for node in nodes}
     cluster.remove_node(nodes[0])
-    submit(cluster, job("two", "training", slices=2), job("one", "training", slices=1))
+    submit(cluster, job("two", "training", slices=2))
     pods = cluster.wait_running("two", 8)
     by_slice = Counter(
         (pod["metadata"]["labels"]["job-name"], slices[pod["spec"]["nodeName"]]) for pod in pods
     )
     assert list(by_slice.values()) == [4, 4]
+    submit(cluster, job("one", "training", slices=1))
     wait_held(cluster, "one")
     cluster.add_node(nodes[0])
     cluster.wait_running("one", 4)

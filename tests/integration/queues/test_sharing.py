@@ -61,8 +61,8 @@ def test_weights_1_and_3_give_two_nodes_and_six(cluster):
     cluster.wait_running("gang", 4)
     old = cluster.wait_running("old", 4)
     submit(cluster, *(job(f"new-{q}{index}", q) for index in range(3) for q in ("light", "heavy")))
-    wait_held(cluster, "new-heavy0")
-    wait_held(cluster, "new-light0")
+    wait_held(cluster, "new-heavy")
+    wait_held(cluster, "new-light")
     for count, pod in enumerate(old[:3], 1):
         cluster.kubelet.finish(pod)
         cluster.wait_running("new", count)
@@ -75,9 +75,13 @@ def test_small_jobs_that_come_later_do_not_starve_a_gang(cluster):
     early = [cluster.wait_running(f"early{index}", 4) for index in range(2)]
     submit(cluster, job("gang", "heavy", nodes=8))
     wait_held(cluster, "gang")
+    # Creation times are in whole seconds, and Kueue orders the jobs of one second at random.
+    time.sleep(1)
     submit(cluster, *(job(f"late{index}", "heavy") for index in range(3)))
-    # Volcano keeps nodes for a gang only once it has waited for five seconds.
-    time.sleep(6 if cluster.stack.scheduler == "volcano" else 0)
+    if cluster.stack.scheduler == "volcano":
+        time.sleep(5)  # Only then does Volcano keep nodes for a gang that waits.
+    else:
+        cluster.wait(lambda: heavy_status(cluster)["pendingWorkloads"] == 4, "four jobs to wait")
     cluster.kubelet.finish(*early[0])
     cluster.wait(lambda: has_seen_four_nodes_free(cluster), "the scheduler to see a job end")
     cluster.kubelet.finish(*early[1])
@@ -88,9 +92,13 @@ def test_small_jobs_that_come_later_do_not_starve_a_gang(cluster):
     cluster.wait_running("late", 3)
 
 
+def heavy_status(client):
+    return client.get(kueue.API, "ClusterQueue", "heavy")["status"]
+
+
 def has_seen_four_nodes_free(cluster):
     if cluster.stack.scheduler == "kueue":
-        return gpus_held(cluster, "kueue") != "64"
+        return heavy_status(cluster)["reservingWorkloads"] == 1
     pods = cluster.pods("gang")
     conditions = [each for pod in pods for each in pod["status"].get("conditions", ())]
     return sum("can possibly be assigned" in each.get("message", "") for each in conditions) == 4
@@ -127,7 +135,7 @@ def gpus_held(member, scheduler):
     if scheduler == "volcano":
         status = member.get(volcano.API, "Queue", "heavy")["status"]
         return status.get("allocated", {}).get("nvidia.com/gpu")
-    flavors = member.get(kueue.API, "ClusterQueue", "heavy")["status"]["flavorsUsage"]
+    flavors = heavy_status(member)["flavorsUsage"]
     used = (each for flavor in flavors for each in flavor["resources"])
     return str(sum(int(each["total"]) for each in used if each["name"] == "nvidia.com/gpu"))
 
