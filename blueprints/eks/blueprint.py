@@ -267,10 +267,21 @@ class EksBlueprint(KubernetesBlueprint):
             yield Fault(("capacity",), f"EC2 offers no Capacity Blocks of {name}", fix)
 
 
-class TrainiumBlueprint(EksBlueprint):
+class _OneAccelerator(EksBlueprint):
+    accelerator: ClassVar[str]
+
+    @property
+    def pool_ami_release(self) -> str | None:
+        """That of the first accelerator pool. `release_of` gives each pool's."""
+        pools = (pool for pool in self.pools if self.hardware(pool).accelerator)
+        return next(map(self.release_of, pools), self.ami_release)
+
+
+class TrainiumBlueprint(_OneAccelerator):
     """An EKS cluster of AWS Trainium nodes, with CPU pools if you wish."""
 
-    accelerators = ("neuron",)
+    accelerator = "neuron"
+    accelerators = (accelerator,)
     example_modules = ("neuron",)
 
     kind: Literal["trainium"] = Field(default="trainium", description="Names this class in a file.")  # type: ignore[assignment]
@@ -279,10 +290,11 @@ class TrainiumBlueprint(EksBlueprint):
     )
 
 
-class P5Blueprint(EksBlueprint):
+class P5Blueprint(_OneAccelerator):
     """An EKS cluster of NVIDIA GPU nodes, joined by EFA, with CPU pools if you wish."""
 
-    accelerators = ("nvidia",)
+    accelerator = "nvidia"
+    accelerators = (accelerator,)
     example_modules = ("gpu",)
 
     kind: Literal["p5"] = Field(default="p5", description="Names this class in a file.")  # type: ignore[assignment]
