@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from clusterfit.check import check_paths
 from tests.clusterfit.check.slurm.sites import SITE, check, script, verdicts
 from tests.rig.slurm import Slurm
 
@@ -65,6 +66,31 @@ def disagreements(slurm, scripts):
 def test_every_spelling(slurm):
     options = SPELLINGS.strip().replace("\n", " | ").split(" | ")
     assert disagreements(slurm, [*map(script, options), *LAYOUTS]) == []
+
+
+PLAIN = script("-N1").encode()
+SAVED_FORMS = {
+    "plain": PLAIN,
+    "no last line end": PLAIN.rstrip(),
+    "byte order mark": PLAIN.decode().encode("utf-8-sig"),
+    "later byte order mark": PLAIN + "# joined\n".encode("utf-8-sig"),
+    "UTF-16": PLAIN.decode().encode("utf-16"),
+    "Latin-1": PLAIN + b"# caf\xe9\n",
+    "Windows line ends": PLAIN.replace(b"\n", b"\r\n"),
+    "one Windows line end": PLAIN + b"true\r\n",
+    "carriage return in a line": PLAIN + b"echo 'a\rb'\n",
+    "NUL in a line": PLAIN + b"# a\0b\ntrue\n",
+    "NUL at the end": PLAIN + b"\0",
+}
+
+
+@pytest.mark.parametrize("form", SAVED_FORMS)
+def test_bytes_are_read_as_sbatch_reads_them(slurm, tmp_path, form):
+    file = tmp_path / "job.sbatch"
+    file.write_bytes(SAVED_FORMS[form])
+    sbatch = slurm.client("sbatch", "--test-only", file)
+    report = check_paths([file], SITE)
+    assert bool(report.errors) == bool(sbatch.returncode), (sbatch.stderr, report.errors)
 
 
 def seeded_request(seed):
