@@ -85,6 +85,8 @@ def demand(job: LiveJob, cluster: Cluster) -> Demand:
 
 def _pod_sets(job: LiveJob) -> list[tuple[Object, int]]:
     """Pod specs with their counts. A job that Kueue holds back has no pods yet."""
+    if job.wants_no_pods:
+        return []
     if workload := job.part("Workload"):
         sets = workload["spec"]["podSets"]
         return [(each["template"]["spec"], each.get("count", 1)) for each in sets]

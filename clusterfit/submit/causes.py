@@ -6,6 +6,7 @@ from blueprints.catalog.hardware import ACCELERATOR_RESOURCES
 from blueprints.catalog.quantities import MEMORY, quantity
 from blueprints.resolved.queues import PRIORITY_CLASSES
 from blueprints.validation.faults import counted, listed, quoted
+from clusterfit.submit import kinds
 from clusterfit.submit.capacity import (
     Demand,
     demand,
@@ -48,11 +49,19 @@ def cause_of(job: LiveJob, scene: Scene) -> Cause | None:
         )
     asked = demand(job, scene.cluster)
     causes = (explain(job, asked, scene) for explain in _WAITS)
-    return next(filter(None, causes), None) or _scheduler_says(job)
+    return _not_queued(job) or next(filter(None, causes), None) or _scheduler_says(job)
 
 
-def _suspended(job: LiveJob, _: Demand, __: Scene) -> Cause | None:
+def _not_queued(job: LiveJob) -> Cause | None:
+    """Why it waits for no scheduler, and so is ahead of no other job."""
     spec, workload = job.body.get("spec") or {}, job.part("Workload")
+    if job.kind == kinds.CRON_JOB:
+        if spec.get("suspend"):
+            return Cause("suspended", "it is suspended", "set suspend to false")
+        text = f"it starts a job on the schedule {quoted(spec['schedule'])}"
+        return Cause("schedule", text, f"see its runs, whose names begin with {job.name}-")
+    if job.wants_no_pods:
+        return Cause("suspended", "it has 0 replicas", "raise its replicas, or cancel it")
     if workload and workload["spec"].get("active") is False:
         why = one_line(condition(workload, "Evicted").get("message")) or "it was deactivated"
         return Cause("suspended", f"Kueue has given it up: {why}", "cancel it, and submit it again")
@@ -220,7 +229,10 @@ def _earlier(job: LiveJob, asked: Demand, scene: Scene) -> Sequence[LiveJob]:
     rivals = [
         other
         for other in scene.jobs
-        if other.state == "waiting" and other.queue == job.queue and _turn(other) < _turn(job)
+        if other.state == "waiting"
+        and other.queue == job.queue
+        and _turn(other) < _turn(job)
+        and not _not_queued(other)
     ]
     # A Kueue queue admits strictly in order, whatever pool a job is for.
     if job.part("Workload") is None:
@@ -263,7 +275,6 @@ def _scheduler_says(job: LiveJob) -> Cause:
 
 
 _WAITS: tuple[Callable[[LiveJob, Demand, Scene], Cause | None], ...] = (
-    _suspended,
     _paused,
     _queue_closed,
     _refused,

@@ -97,6 +97,10 @@ class LiveJob(NamedTuple):
     def ended(self) -> bool:
         return self.state in ("succeeded", "failed")
 
+    @property
+    def wants_no_pods(self) -> bool:
+        return self.kind == kinds.CRON_JOB or (self.body.get("spec") or {}).get("replicas") == 0
+
 
 def read_jobs(reader: Reader, namespace: str) -> list[LiveJob]:
     """The oldest first."""
@@ -162,7 +166,9 @@ class _Owners:
             if leader:
                 return leader
         if references := _references(body):
-            known = (self._by_uid.get(each["uid"]) for each in references)
+            # Each run of a CronJob has its own result, so it is a job of its own.
+            owners = (each for each in references if kind_of(each) != kinds.CRON_JOB)
+            known = (self._by_uid.get(each["uid"]) for each in owners)
             return next(filter(None, known), None)
         if kind == kinds.POD_GROUP:
             return self._gang_members.get(body["metadata"]["name"])

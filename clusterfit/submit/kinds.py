@@ -24,6 +24,7 @@ def _custom(kind: job_kinds.JobKind, *through: Kind) -> Kind:
 
 POD = Kind("", "Pod", "pods")
 BATCH_JOB = Kind("batch", "Job", "jobs")
+CRON_JOB = Kind("batch", "CronJob", "cronjobs")
 REPLICA_SET = Kind("apps", "ReplicaSet", "replicasets")
 DEPLOYMENT = Kind("apps", "Deployment", "deployments", (REPLICA_SET,))
 POD_GROUP = _custom(job_kinds.POD_GROUP)
@@ -36,7 +37,7 @@ KINDS = {
     for kind in (
         POD,
         BATCH_JOB,
-        Kind("batch", "CronJob", "cronjobs", (BATCH_JOB,)),
+        CRON_JOB,
         DEPLOYMENT,
         REPLICA_SET,
         Kind("apps", "StatefulSet", "statefulsets"),

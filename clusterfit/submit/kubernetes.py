@@ -111,6 +111,9 @@ class Kubernetes:
 
     def _logs(self, name: str, rank: int | None) -> JobLogs:
         job = self._submitted.get(name) or self._scene.find(name)
+        if job.kind == kinds.CRON_JOB:
+            cause = f"the CronJob {quoted(job.name)} has no output of its own"
+            raise InputError(cause, f"name one of its runs, which begin with {job.name}-")
         return JobLogs(self._scene, job, Output(click.echo, note, self._target.explain), rank)
 
     def cancel(self, name: str) -> None:

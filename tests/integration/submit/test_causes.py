@@ -3,7 +3,9 @@
 import pytest
 
 from generators.kubernetes.manifests import manifest
+from tests.integration.controllers.support import lab, pool
 from tests.integration.queues.support import job, submit
+from tests.integration.submit.support import Lab
 from tests.rig.controllers import kueue, pod_status
 
 # The scheduler has no part in these causes.
@@ -179,3 +181,52 @@ def test_status_explains_jobs_that_were_sent_without_a_check(run):
     assert "selector" in run.cause("picky", "scheduler").message
     run.cluster.delete(*run.cluster.wait_running("lost", 1))
     assert "backoff limit" in run.cause("lost", "failed").message
+
+
+EIGHT_GPUS = {"resources": {"limits": {"nvidia.com/gpu": 8}}}
+
+
+def cron_job(name, **spec):
+    template = {"spec": cpu_job(name, EIGHT_GPUS, backoffLimit=0)["spec"]}
+    spec = {"schedule": "0 0 29 2 *", "jobTemplate": template, **spec}
+    return manifest("batch/v1", "CronJob", name, "training", spec=spec)
+
+
+@pytest.fixture
+def one_queue(cluster_for, tmp_path):
+    """With one uncapped queue, a job may go round the scheduler."""
+    return Lab(cluster_for(lab("volcano", pools=[pool(nodes=1)], jobs=[])), tmp_path)
+
+
+def test_each_run_of_a_cron_job_has_its_own_result(one_queue):
+    run = one_queue
+    run.cluster.submit([cron_job("nightly")])
+    assert "0 0 29 2 *" in run.cause("nightly", "schedule").message
+    run.cluster.kubectl("create", "job", "nightly-1", "--from=cronjob/nightly", "-n", "training")
+    pods = run.cluster.wait_running("nightly-1", 1)
+    assert [run.job(name)["accelerators"] for name in ("nightly", "nightly-1")] == [0, 8]
+    run.kubelet.finish(*pods, exit_code=3)
+    assert "3" in run.cause("nightly-1", "rank-failed").message
+    assert run.job("nightly")["state"] == "waiting"
+    logs = run("logs", "nightly")
+    assert (logs.exit_code, "one of its runs" in logs.stderr) == (2, True)
+
+
+def test_a_job_that_is_in_no_queue_is_ahead_of_no_other(one_queue):
+    run = one_queue
+    template = cpu_job("idle", EIGHT_GPUS, {"restartPolicy": "Always"})["spec"]["template"]
+    labels = {"app": "idle"}
+    template["metadata"] = {"labels": labels}
+    spec = {"replicas": 0, "selector": {"matchLabels": labels}, "template": template}
+    stopped = [
+        cron_job("held", suspend=True),
+        manifest("apps/v1", "Deployment", "idle", "training", spec=spec),
+        cpu_job("parked", EIGHT_GPUS, suspend=True),
+    ]
+    run.cluster.submit([*stopped, cron_job("nightly"), cpu_job("running", EIGHT_GPUS)])
+    run.cluster.wait_running("running", 1)
+    run.cluster.submit([cpu_job("waiting", EIGHT_GPUS)])
+    causes = [run.cause(each["metadata"]["name"], "suspended").message for each in stopped]
+    assert causes == ["it is suspended", "it has 0 replicas", "it is suspended"]
+    expected = "it needs 8 GPUs, and 0 of 8 are free; in use by running with 8"
+    assert run.cause("waiting", "ahead").message == expected

@@ -16,7 +16,7 @@ _LAUNCHES = {"volcano": volcano.launch, "kueue": kueue.launch, **OPERATORS}
 _BUILT_IN = (
     "job,statefulset,deployment,replicaset,garbagecollector,serviceaccount,namespace,"
     "ttl-after-finished,resourcequota,resourceclaim-controller,clusterrole-aggregation,"
-    "persistentvolume-binder,pv-protection,pvc-protection"
+    "persistentvolume-binder,pv-protection,pvc-protection,cronjob"
 )
 
 
