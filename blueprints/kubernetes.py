@@ -15,7 +15,7 @@ from blueprints.common.repositories import Repository
 from blueprints.common.state import GcsState, LocalState, S3State
 from blueprints.common.volumes import Volume
 from blueprints.examples.base import Example, placement_faults
-from blueprints.examples.standard import kinds_in, standard_examples
+from blueprints.examples.standard import STANDARD_OPERATORS, kinds_in, standard_examples
 from blueprints.resolved.cluster import SERVICE_ACCOUNT, Claim, Cluster
 from blueprints.resolved.node_group import SYSTEM_POOL, NodeGroup
 from blueprints.resolved.origin import BLUEPRINT
@@ -240,7 +240,7 @@ class KubernetesBlueprint(Model):
             queue = max(self.queues, key=lambda queue: usable_nodes(groups, queue))
             if not (nodes := usable_nodes(groups, queue)):
                 continue
-            for job in standard_examples(groups[0].accelerator or "").sized(groups[0], nodes):
+            for job in standard_examples(groups[0], nodes):
                 if len(with_chips) > 1:
                     job = job.model_copy(update={"name": f"{job.name}-{name}"})
                 yield job, groups, queue
@@ -293,7 +293,7 @@ class KubernetesBlueprint(Model):
             wanted.add("jobset")
         for pool in pools:
             if self.jobs is None and pool.accelerator:
-                wanted.update(standard_examples(pool.accelerator).operators)
+                wanted.update(STANDARD_OPERATORS[pool.accelerator])
         wanted |= {needed for name in wanted for needed in OPERATORS[name].needs}
         return tuple(name for name in OPERATORS if name in wanted)
 
@@ -304,8 +304,11 @@ class KubernetesBlueprint(Model):
             for name, groups in self._node_pools().items()
         }
 
-    def resolve(self) -> Cluster:
-        """The cluster's facts. `Cluster` is internal, and may change in any release."""
+    def resolve(self, *, jobs: bool = True) -> Cluster:
+        """The cluster's facts. `Cluster` is internal, and may change in any release.
+
+        Without `jobs`, its own jobs are left out, and no standard example is loaded.
+        """
         by_name = self._groups()
         pools = tuple(pool for groups in by_name.values() for pool in groups)
         operators = self._operators(pools)
@@ -333,7 +336,7 @@ class KubernetesBlueprint(Model):
             priority_classes=self._priority_classes(),
             csi_drivers=frozenset(volume.driver for volume in self.volumes),
             paused=self.paused,
-            jobs=tuple(self._placements(by_name)),
+            jobs=tuple(self._placements(by_name)) if jobs else (),
             origin=BLUEPRINT,
             objects=(),
             operators=operators,

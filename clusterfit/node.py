@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 import sys
 import threading
 from collections.abc import Iterator
@@ -78,6 +77,8 @@ def _preload(engine: str) -> None:
 @cache
 def require_node() -> None:
     """Refuses a missing or unsuitable Node, and quiets CDKTF's banners about a suitable one."""
+    import subprocess
+
     try:
         command = [os.environ.get("JSII_NODE", "node"), "--version"]
         printed = subprocess.run(command, capture_output=True, text=True, check=False).stdout

@@ -70,6 +70,25 @@ def test_loading_writing_jobs_and_checking_never_load_cdktf(tmp_path):
     assert run(sys.executable, "-c", program, tmp_path, cwd=ROOT).stdout == "True False\n"
 
 
+@pytest.mark.parametrize(
+    ("command", "unused"),
+    [
+        (
+            "check trainium tests/clusterfit/sources/cases/jobs/trainium-fits.yaml",
+            "blueprints.examples.neuron",
+        ),
+        ("submit tpu --dry-run -- true", "jinja2"),
+    ],
+)
+def test_a_short_command_does_not_load_what_is_slow_and_unused(command, unused):
+    program = (
+        "import atexit, sys; from clusterfit.cli import main;"
+        "atexit.register(lambda: print(*sys.modules)); main()"
+    )
+    loaded = run(sys.executable, "-c", program, *command.split(), cwd=ROOT).stdout.split()
+    assert ("clusterfit.check.engine" in loaded, unused in loaded) == (True, False)
+
+
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_commands_help_has_an_example(name):
     text = main.get_command(None, name).help

@@ -105,8 +105,8 @@ class EksBlueprint(KubernetesBlueprint):
             return DEFAULT_AMI_RELEASE.get(self.kubernetes_version)
         return None
 
-    def resolve(self) -> Cluster:
-        cluster = super().resolve()
+    def resolve(self, *, jobs: bool = True) -> Cluster:
+        cluster = super().resolve(jobs=jobs)
         if not self.monitoring:
             return cluster
         namespaces = {*(cluster.namespaces or ()), ec2_add_ons.CLOUDWATCH.namespace}

@@ -18,7 +18,6 @@ from blueprints.validation.faults import Fault, quoted
 from blueprints.validation.model import ByKind, Many, Model
 from blueprints.validation.names import LabelKey, LabelValue, Name, Text, shaped
 
-ZONE_ID_LABEL = "topology.k8s.aws/zone-id"
 CAPACITY_TYPES = {
     "on-demand": "ON_DEMAND",
     "spot": "SPOT",
@@ -33,7 +32,7 @@ _OPEN_LABELS = frozenset(
         facts.HOSTNAME_LABEL,
         facts.ZONE_LABEL,
         _OLD_ZONE_LABEL,
-        ZONE_ID_LABEL,
+        facts.ZONE_ID_LABEL,
         "topology.k8s.aws/*",
         "k8s.io/cloud-provider-aws",
         "eks.amazonaws.com/nodegroup-image",
@@ -92,7 +91,7 @@ class Ec2Pool(Model):
 
     @property
     def zone_labels(self) -> dict[str, str]:
-        keys = [ZONE_ID_LABEL] if self.zone_is_id else [facts.ZONE_LABEL, _OLD_ZONE_LABEL]
+        keys = [facts.ZONE_ID_LABEL] if self.zone_is_id else [facts.ZONE_LABEL, _OLD_ZONE_LABEL]
         return dict.fromkeys(keys, self.zone)
 
     @property

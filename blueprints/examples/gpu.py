@@ -106,7 +106,6 @@ class LlamaFsdp(_GpuExample):
 
 
 KINDS = (NcclAllReduce, LlamaFsdp, AxlearnFuji)
-OPERATORS = ("jobset", "pytorchjob")
 
 
 def standard(pool: NodeGroup, nodes: int) -> list[Job]:

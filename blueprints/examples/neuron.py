@@ -151,7 +151,6 @@ class BertPretrain(_NeuronExample):
 
 
 KINDS = (NeuronAllReduce, NeuronFsdp, NeuronSmoke, BertPretrain)
-OPERATORS: tuple[str, ...] = ()
 
 
 def standard(pool: NodeGroup, nodes: int) -> list[Job]:

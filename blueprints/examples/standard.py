@@ -1,8 +1,7 @@
 """Finds examples. Their modules are slow to load, so a stack loads only those that it uses."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib import import_module
-from typing import NamedTuple
 
 from blueprints.catalog.quantities import GPU, NEURON, TPU
 from blueprints.common.jobs import Job
@@ -10,20 +9,16 @@ from blueprints.resolved.node_group import NodeGroup
 from blueprints.validation.model import ByKind
 
 _MODULES = {GPU: "gpu", NEURON: "neuron", TPU: "tpu"}
+STANDARD_OPERATORS = {GPU: ("jobset", "pytorchjob"), NEURON: (), TPU: ("jobset",)}
+"""What the standard examples need. It is installed whether or not they fit, so a resize removes
+nothing."""
 
 
-class StandardExamples(NamedTuple):
-    """The examples that a blueprint gets when it declares no jobs."""
-
-    sized: Callable[[NodeGroup, int], Sequence[Job]]
-    """The examples for a pool of which a job can have so many nodes."""
-    operators: Sequence[str]
-    """What they need. It is installed whether or not they fit, so a resize removes nothing."""
-
-
-def standard_examples(accelerator: str) -> StandardExamples:
-    module = import_module(f"{__package__}.{_MODULES[accelerator]}")
-    return StandardExamples(module.standard, module.OPERATORS)
+def standard_examples(pool: NodeGroup, nodes: int) -> Sequence[Job]:
+    """What a blueprint that declares no jobs gets, for a pool of which a job can have `nodes`."""
+    module = import_module(f"{__package__}.{_MODULES[pool.accelerator or '']}")
+    examples: Sequence[Job] = module.standard(pool, nodes)
+    return examples
 
 
 def kinds_in(*modules: str) -> tuple[type[Job], ...]:

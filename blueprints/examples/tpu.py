@@ -104,7 +104,6 @@ class MaxText(_TpuExample):
 
 
 KINDS: tuple[type[Job], ...] = (JaxSmoke, JaxMultislice, TorchXlaTrain, AxlearnFuji, MaxText)
-OPERATORS = ("jobset",)
 
 
 def standard(pool: NodeGroup, nodes: int) -> list[Job]:

@@ -13,6 +13,7 @@ from blueprints.catalog.quantities import EFA, NEURON
 POOL_LABEL = "clusterfit/pool"
 INSTANCE_TYPE_LABEL = "node.kubernetes.io/instance-type"
 ZONE_LABEL = "topology.kubernetes.io/zone"
+ZONE_ID_LABEL = "topology.k8s.aws/zone-id"
 REGION_LABEL = "topology.kubernetes.io/region"
 HOSTNAME_LABEL = "kubernetes.io/hostname"
 EKS_GROUP_LABEL = "eks.amazonaws.com/nodegroup"

@@ -83,11 +83,11 @@ class SlurmBlueprint(Model):
             for name, pool in zip(names if names[1:] else ["streaming"], pools, strict=False)
         ]
 
-    def resolve(self) -> Site:
+    def resolve(self, *, jobs: bool = True) -> Site:
         """The site's facts. `Site` is internal, and may change in any release."""
         partitions = self._partitions()
         declared = self._examples() if self.jobs is None else self.jobs
         placed = (place(job, partitions) for job in declared)
-        jobs = tuple(one for one in placed if isinstance(one, Allocation))
+        own = tuple(one for one in placed if isinstance(one, Allocation)) if jobs else ()
         shared = tuple(self.shared_paths)
-        return Site(self.name, partitions, shared, self.local_scratch, jobs, self.container_runtime)
+        return Site(self.name, partitions, shared, self.local_scratch, own, self.container_runtime)

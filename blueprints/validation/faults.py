@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable
-from difflib import get_close_matches
 from typing import NamedTuple
 
 from pydantic import BaseModel, ValidationError
@@ -132,6 +131,8 @@ def nearest(word: str, choices: Iterable[str], cutoff: float | None = None) -> s
     known = tuple(choices)
     if (meant := slip_of(word, known)) or cutoff is None or len(known) > _MAX_COMPARED:
         return meant
+    from difflib import get_close_matches
+
     by_lower_case = {choice.lower(): choice for choice in known}
     matches = get_close_matches(word.lower()[:200], by_lower_case, n=1, cutoff=cutoff)
     return by_lower_case[matches[0]] if matches else None

@@ -164,7 +164,7 @@ def check(
         from clusterfit.check.engine import Options, check_paths
         from clusterfit.sources.stacks import load_stack
 
-        loaded = load_stack(stack)
+        loaded = load_stack(stack, jobs=False)
         namespace = namespace or "default"
         options = Options(loaded.file, values, namespace, jaxlib, scripts, parallel=True)
         if not (fixing or suggesting):

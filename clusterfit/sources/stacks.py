@@ -46,13 +46,18 @@ class Stack(NamedTuple):
         return self.blueprint
 
 
-def load_stack(stack: str | os.PathLike[str], first_on_path: Sequence[Path] = ()) -> Stack:
-    """`first_on_path` are folders in which a Python stack's imports are sought first."""
+def load_stack(
+    stack: str | os.PathLike[str], first_on_path: Sequence[Path] = (), *, jobs: bool = True
+) -> Stack:
+    """`first_on_path` are folders in which a Python stack's imports are sought first.
+
+    Without `jobs`, the cluster lacks the blueprint's own jobs, which a check of others never needs.
+    """
     path = _find(os.fspath(stack))
     if path.suffix.lower() != ".py":
-        return _from_data(path)
+        return _from_data(path, jobs=jobs)
     blueprint, extend = run_stack_file(str(path), first_on_path)
-    return Stack(path.stem, str(path), blueprint, blueprint.resolve(), extend)
+    return Stack(path.stem, str(path), blueprint, blueprint.resolve(jobs=jobs), extend)
 
 
 def load_stacks(wanted: Iterable[str]) -> list[Stack]:
@@ -88,7 +93,7 @@ def _find(stack: str) -> Path:
     raise InputError(cause, choose_from(stack, names))
 
 
-def _from_data(path: Path) -> Stack:
+def _from_data(path: Path, *, jobs: bool) -> Stack:
     file, text = str(path), read_text(path, limit=MAX_PLAN_BYTES)
     source = source_of(text)
     if len(text) > (limit := source.max_bytes if source else MAX_FILE_BYTES):
@@ -115,7 +120,7 @@ def _from_data(path: Path) -> Stack:
         blueprint = cast(Blueprint, by_kind(fields.get("kind")).validate(fields))
     except ValidationError as error:
         raise refused(faults_in(error), file, lambda place: line_of(document, place)) from None
-    return Stack(path.stem, file, blueprint, blueprint.resolve())
+    return Stack(path.stem, file, blueprint, blueprint.resolve(jobs=jobs))
 
 
 def _type_helm_values(fields: dict[str, Any], text: str, file: str) -> None:

@@ -12,7 +12,6 @@ from clusterfit.kubernetes.client import RefusedError
 from clusterfit.sources.stacks import load_stack
 from clusterfit.submit.backend import Backend, Target, note
 from clusterfit.submit.kubernetes import Kubernetes
-from clusterfit.submit.slurm import Slurm
 from generators.jobs.archive import SourceError
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -34,6 +33,8 @@ def backend(target: Target) -> Iterator[Backend]:
     stack = load_stack(target.stack)
     try:
         if isinstance(stack.cluster, Site):
+            from clusterfit.submit.slurm import Slurm
+
             yield Slurm(stack, stack.cluster, target)
         else:
             yield Kubernetes(stack, stack.cluster, target)

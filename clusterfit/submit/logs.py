@@ -5,7 +5,6 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from clusterfit.errors import InputError
@@ -175,6 +174,8 @@ class JobLogs:
                 yield self._containers[key], status
 
     def _write_rest(self, job: LiveJob) -> None:
+        from concurrent.futures import ThreadPoolExecutor
+
         with ThreadPoolExecutor(8) as pool:
             logs = pool.map(lambda each: list(each[0].lines(each[1])), list(self._started(job)))
             lines = [line for log in logs for line in log]

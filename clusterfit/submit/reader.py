@@ -1,7 +1,6 @@
 """Lists objects with whatever rights the user has, and remembers what was forbidden."""
 
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 from clusterfit.kubernetes.client import Api, Object, RefusedError
@@ -45,6 +44,8 @@ class Reader:
             items, forbidden = found
             self.forbidden.update((each.partition(".")[0], namespace) for each in forbidden)
             return items
+        from concurrent.futures import ThreadPoolExecutor
+
         with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
             lists = pool.map(lambda kind: self.items(kind, namespace), served)
             return [item for listed in lists for item in listed]

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from blueprints.catalog.quantities import EFA
-from blueprints.eks.pools import ZONE_ID_LABEL
 from blueprints.resolved.node_group import (
     HOSTNAME_LABEL,
     POOL_LABEL,
     REGION_LABEL,
+    ZONE_ID_LABEL,
     ZONE_LABEL,
     NodeGroup,
 )
