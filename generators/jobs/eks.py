@@ -1,8 +1,8 @@
 """What EKS adds to a stack's jobs."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from blueprints.eks.blueprint import EksBlueprint
 from blueprints.resolved.cluster import Cluster
 from blueprints.resolved.placement import Placement
 from generators.jobs.exports import regression, torchx
@@ -12,12 +12,15 @@ from generators.jobs.programs.gpu import axlearn
 from generators.jobs.programs.neuron.programs import precompile_steps
 from generators.kubernetes.manifests import Manifest
 
+if TYPE_CHECKING:
+    from blueprints.eks.blueprint import EksBlueprint
 
-def kubeconfig_command(blueprint: EksBlueprint) -> str:
+
+def kubeconfig_command(blueprint: "EksBlueprint") -> str:
     return f"aws eks update-kubeconfig --region {blueprint.region} --name {blueprint.name}"
 
 
-def images(blueprint: EksBlueprint, cluster: Cluster) -> Images:
+def images(blueprint: "EksBlueprint", cluster: Cluster) -> Images:
     return Images(blueprint.image_mirror)
 
 
@@ -26,7 +29,7 @@ def finish_pod(placement: Placement, pod: Manifest) -> None:
 
 
 def extras(
-    stack: str, blueprint: EksBlueprint, cluster: Cluster, placements: Sequence[Placement]
+    stack: str, blueprint: "EksBlueprint", cluster: Cluster, placements: Sequence[Placement]
 ) -> Bundle:
     return combine(
         [

@@ -5,9 +5,8 @@ import shlex
 from pathlib import Path
 
 from blueprints.kinds import Blueprint
+from blueprints.kubernetes import KubernetesBlueprint
 from blueprints.resolved.cluster import Cluster
-from blueprints.slurm.blueprint import SlurmBlueprint
-from generators.jobs import slurm
 from generators.jobs.files import Bundle, Step, as_yaml, combine
 from generators.jobs.kinds import job_objects
 from generators.jobs.platforms import PLATFORMS
@@ -29,7 +28,9 @@ def job_files(
     """Each file's text by its relative path. `stack` is the name that the runbook deploys, and
     `cluster` the blueprint's, where the caller has resolved it already. A job's `source` is found
     from `root`, and `SourceError` says why it cannot be sent."""
-    if isinstance(blueprint, SlurmBlueprint):
+    if not isinstance(blueprint, KubernetesBlueprint):
+        from generators.jobs import slurm
+
         return dict(slurm.bundle(blueprint, blueprint.resolve(), root).files)
     cluster, stack = cluster or blueprint.resolve(), stack or blueprint.name
     platform = PLATFORMS[blueprint.platform]

@@ -2,18 +2,20 @@
 
 import json
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from blueprints.eks.blueprint import EksBlueprint
 from blueprints.examples.base import Example
 from blueprints.examples.fuji import UNBUILT_IMAGE
-from blueprints.gke.blueprint import GkeBlueprint
 from blueprints.resolved.placement import Placement
 from generators.jobs.files import Bundle, Step, as_yaml
 from generators.jobs.programs.gpu.axlearn import IMAGE_SCRIPT
 from generators.kubernetes.manifests import Manifest
 
-_Blueprint = EksBlueprint | GkeBlueprint
+if TYPE_CHECKING:
+    from blueprints.eks.blueprint import EksBlueprint
+    from blueprints.gke.blueprint import GkeBlueprint
+
+_Blueprint: TypeAlias = "EksBlueprint | GkeBlueprint"
 
 # Cloud credentials last an hour, and cleaning up needs them too.
 _DEADLINE_MINUTES = 50

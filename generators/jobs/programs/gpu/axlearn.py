@@ -1,8 +1,8 @@
 """AXLearn's Fuji on GPUs: its program, and the image that has to be built for it."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from blueprints.eks.blueprint import EksBlueprint
 from blueprints.examples.fuji import IMAGE_TAG, UNBUILT_IMAGE, AxlearnFuji, image_repository
 from blueprints.examples.llama import USABLE_MEMORY
 from blueprints.resolved.cluster import Cluster
@@ -11,6 +11,9 @@ from generators.jobs.files import Bundle, Step, render
 from generators.jobs.pod import FILES_PATH, Images, Program, Value, node_rank
 from generators.jobs.programs import fuji
 from generators.jobs.programs.torch import EXAMPLE_CACHES, JOIN_SECONDS
+
+if TYPE_CHECKING:
+    from blueprints.eks.blueprint import EksBlueprint
 
 COORDINATOR_PORT = 8476
 IMAGE_SCRIPT = "axlearn/image.sh"
@@ -37,7 +40,7 @@ def program(placement: Placement, job: AxlearnFuji, images: Images) -> Program:
     return Program(job.image, command, env, files)
 
 
-def image_bundle(blueprint: EksBlueprint, cluster: Cluster) -> Bundle:
+def image_bundle(blueprint: "EksBlueprint", cluster: Cluster) -> Bundle:
     repository = image_repository(cluster)
     if not any(isinstance(placement.job, AxlearnFuji) for placement in cluster.jobs):
         return Bundle({})
