@@ -84,12 +84,16 @@ def device_classes(pool: NodeGroup) -> dict[str, int]:
     return {claim.device_class: claim.devices} if claim else {}
 
 
-def flavor_objects(flavors: Sequence[Flavor]) -> list[Manifest]:
+def topology_objects(cluster: Cluster) -> list[Manifest]:
     objects = []
-    for levels in sorted({flavor.levels for flavor in flavors if flavor.levels}):
+    for levels in sorted({flavor.levels for flavor in flavors_of(cluster) if flavor.levels}):
         spec = {"levels": [{"nodeLabel": label} for label in levels]}
         objects.append(manifest(API, "Topology", _topology_name(levels), spec=spec))
-    objects += [manifest(API, "ResourceFlavor", each.name, spec=each.spec()) for each in flavors]
+    return objects
+
+
+def flavor_objects(flavors: Sequence[Flavor]) -> list[Manifest]:
+    objects = [manifest(API, "ResourceFlavor", each.name, spec=each.spec()) for each in flavors]
     if provisioned := [flavor for flavor in flavors if flavor.is_provisioned]:
         objects += _provisioning_check(provisioned)
     return objects

@@ -15,6 +15,7 @@ from generators.jobs.kinds import trainjob
 from generators.kubernetes.add_ons import OPERATORS
 from generators.kubernetes.manifests import Manifest
 from generators.kubernetes.schedulers import scheduler_named
+from generators.kubernetes.schedulers.kueue_flavors import topology_objects
 from generators.kubernetes.tenants import Source, Subject, claim_objects, namespace_objects
 from generators.terraform.core import operators
 from generators.terraform.core.expressions import call, jsonencode
@@ -120,7 +121,7 @@ class InClusterResources:
         namespaces = self.objects("namespaces", tenants, controllers)
         queues = scheduler_named(self._cluster.scheduler).queue_objects(self._cluster)
         # Waiting makes a destroy keep the scheduler until it has let its queues go.
-        self.objects("queues", queues, [namespaces], wait=True)
+        self.objects("queues", queues, [namespaces, *self._topologies(controllers)], wait=True)
         if runtimes := trainjob.runtimes(self._cluster, self._blueprint.image_mirror):
             self.objects("runtimes", runtimes, controllers)
         for source in volumes:
@@ -131,6 +132,16 @@ class InClusterResources:
     def ready(self) -> list[Resource]:
         """What to wait for before using the cluster: every release."""
         return list(self.releases.values())
+
+    def _topologies(self, after: list[Resource]) -> list[Resource]:
+        """Kueue 0.19 may never let go of a Topology that is deleted in the same instant as its
+        flavor (kueue#12572), and a destroy then hangs. So they have a release of their own.
+
+        It stays when empty: Terraform would uninstall it first, and wait for flavors still in use.
+        """
+        if self._cluster.scheduler != "kueue":
+            return []
+        return [self.objects("topologies", topology_objects(self._cluster), after, wait=True)]
 
     def _claims(self, source: Source, after: list[AnyBlock]) -> None:
         """Kubernetes lets neither a volume's source nor a claim's mode change, so a change of

@@ -158,7 +158,11 @@ class Cluster(ControlPlane):
     def _empty(self):
         self.kubelet.reset()
         had_policies = bool(self.list("admissionregistration.k8s.io/v1", _POLICY))
-        self.wait(lambda: not sweep.remove_everything(self), "the cluster to empty")
+        try:
+            self.wait(lambda: not sweep.remove_everything(self), "the cluster to empty")
+        except TimeoutError as error:
+            error.add_note(f"--- left\n{[_key(each) for each in sweep.remove_everything(self)]}")
+            raise
         for manifest in filter(sweep.is_permanent, self.installed):
             self.uninstall(manifest)
         self.installed = []

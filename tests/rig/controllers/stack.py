@@ -101,8 +101,12 @@ class Stack:
     @cached_property
     def objects(self):
         """The objects of the stack's own chart."""
-        ours = [release for release in self._releases() if "repository" not in release]
-        return [each for release in ours for each in _values(release).get("objects", ())]
+        return [each for _, values in self.own_releases for each in values.get("objects", ())]
+
+    @cached_property
+    def own_releases(self):
+        """Each release of that chart, with its values, in an order of install."""
+        return [(each, _values(each)) for each in self._releases() if "repository" not in each]
 
     def _releases(self):
         """In an order that Terraform could install them in."""

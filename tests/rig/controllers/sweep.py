@@ -1,5 +1,6 @@
 """Empties a cluster between tests."""
 
+import uuid
 from contextlib import suppress
 
 from tests.rig.kube import ApiError
@@ -44,11 +45,16 @@ def remove_events(cluster):
 
 
 def remove(cluster, manifest):
+    metadata = manifest["metadata"]
     # A controller may be first, or a webhook may refuse until something else has gone.
     with suppress(ApiError):
         cluster.delete(manifest)
-        if manifest["metadata"].get("finalizers") and "namespace" in manifest["metadata"]:
+        if metadata.get("finalizers") and "namespace" in metadata:
             cluster.patch(manifest, {"metadata": {"finalizers": None}})
+        elif "deletionTimestamp" in metadata:
+            # Its controller may have judged it in use from a stale cache, and looks again only
+            # when it changes. Kueue does so with a Topology.
+            cluster.patch(manifest, {"metadata": {"annotations": {"swept": uuid.uuid4().hex}}})
 
 
 def is_permanent(manifest):
