@@ -9,7 +9,7 @@ from string import Template
 
 import yaml
 
-from blueprints.catalog.add_ons import MPI_JOB, PYTORCH_JOB
+from blueprints.catalog.add_ons import MPI_JOB, PYTORCH_JOB, SCHEDULERS
 from tests.rig.tools import run, shared_folder
 
 # For each chart, the shared folder and the files in it that hold its kinds.
@@ -19,6 +19,7 @@ _KINDS = {
     "jobset": ("crds", "jobset.*"),
     "kubeflow-trainer": ("controllers", "trainer/trainer.*"),
 }
+_KINDS_TEMPLATE = b'{{ range .Files.Glob "kinds/*" }}\n---\n{{ toString . }}{{ end }}'
 _REFUSED_OBJECT = b"{apiVersion: v1, kind: ConfigMap, metadata: {name: Not_A_Name}}"
 _OPERATOR = """\
 apiVersion: v1
@@ -71,8 +72,12 @@ def _archive(about, broken):
         files["templates/refused.yaml"] = _REFUSED_OBJECT
     if about["name"] in _KINDS:
         folder, pattern = _KINDS[about["name"]]
+        place = "crds"
+        if about["name"] in SCHEDULERS:
+            # Upstream has these among its templates, so that an uninstall takes them away.
+            place, files["templates/kinds.yaml"] = "kinds", _KINDS_TEMPLATE
         for path in shared_folder(folder).glob(pattern):
-            files[f"crds/{path.name}"] = path.read_bytes()
+            files[f"{place}/{path.name}"] = path.read_bytes()
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w:gz", compresslevel=1) as archive:
         for name, data in files.items():

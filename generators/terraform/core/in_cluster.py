@@ -119,9 +119,7 @@ class InClusterResources:
         controllers = self._controllers()
         tenants = namespace_objects(self._blueprint, members)
         namespaces = self.objects("namespaces", tenants, controllers)
-        queues = scheduler_named(self._cluster.scheduler).queue_objects(self._cluster)
-        # Waiting makes a destroy keep the scheduler until it has let its queues go.
-        self.objects("queues", queues, [namespaces, *self._topologies(controllers)], wait=True)
+        self._queues([namespaces, *self._topologies(controllers)])
         if runtimes := trainjob.runtimes(self._cluster, self._blueprint.image_mirror):
             self.objects("runtimes", runtimes, controllers)
         for source in volumes:
@@ -132,6 +130,14 @@ class InClusterResources:
     def ready(self) -> list[Resource]:
         """What to wait for before using the cluster: every release."""
         return list(self.releases.values())
+
+    def _queues(self, after: list[AnyBlock]) -> None:
+        """A scheduler takes its kinds with it, and Helm cannot upgrade a release that holds a kind
+        which has gone. So another scheduler replaces the release, which then goes first."""
+        queues = scheduler_named(self._cluster.scheduler).queue_objects(self._cluster)
+        lifecycle = self._replaced_with("scheduler", self._cluster.scheduler)
+        # Waiting makes a destroy keep the scheduler until it has let its queues go.
+        self.objects("queues", queues, after, wait=True, lifecycle=lifecycle)
 
     def _topologies(self, after: list[Resource]) -> list[Resource]:
         """Kueue 0.19 may never let go of a Topology that is deleted in the same instant as its
@@ -147,10 +153,13 @@ class InClusterResources:
         """Kubernetes lets neither a volume's source nor a claim's mode change, so a change of
         either replaces the release. The data is retained."""
         name = f"volume-{source.volume.name}"
-        fixed = jsonencode([source.csi, source.volume.read_only])
-        marker = self._resources.add("terraform_data", name, triggers_replace=fixed)
-        lifecycle = {**_LIFECYCLE, "replace_triggered_by": [marker.address]}
+        lifecycle = self._replaced_with(name, jsonencode([source.csi, source.volume.read_only]))
         self.objects(name, claim_objects(self._blueprint, source), after, lifecycle=lifecycle)
+
+    def _replaced_with(self, name: str, value: object) -> Mapping[str, object]:
+        """The lifecycle of a release that is replaced whenever `value` changes."""
+        marker = self._resources.add("terraform_data", name, triggers_replace=value)
+        return {**_LIFECYCLE, "replace_triggered_by": [marker.address]}
 
     def _controllers(self) -> list[Resource]:
         """Volcano comes before the operators, which look for its kinds when they start. Kueue
