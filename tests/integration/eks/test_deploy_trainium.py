@@ -38,5 +38,5 @@ def test_deploy_pause_and_destroy(tmp_path):
 
         it.run("cdktf", "destroy", "trainium", "--auto-approve")
         assert it.aws.inventory(REGION) == empty
-        assert it.kube.list(*QUEUE) == []
+        assert "volcano" not in it.kube.kubectl("get", "crds", "--output=name").stdout
         assert it.kube.list("v1", "Secret", labelSelector="owner=helm") == []

@@ -46,7 +46,8 @@ def test_cdktf_deploys_and_destroys_the_tpu_stack(tmp_path):
 
         run(cdktf, "destroy", "tpu", "--auto-approve", "--skip-synth", cwd=tmp_path, env=rig.env)
         assert rig.google.objects == {}
-        assert rig.kube.list("scheduling.volcano.sh/v1beta1", "Queue") == []
+        assert "volcano" not in rig.kube.kubectl("get", "crds", "--output=name").stdout
+        assert rig.kube.list("v1", "Secret", labelSelector="owner=helm") == []
 
 
 @pytest.fixture(scope="module")
