@@ -10,8 +10,9 @@ from string import Template
 import yaml
 
 from blueprints.catalog.add_ons import MPI_JOB, PYTORCH_JOB, SCHEDULERS
-from tests.rig.tools import run, shared_folder
+from tests.rig.tools import ROOT, run, shared_folder
 
+OBJECTS_CHART = ROOT / "generators/terraform/core/objects_chart"
 # For each chart, the shared folder and the files in it that hold its kinds.
 _KINDS = {
     "volcano": ("crds", "*volcano.sh_*"),

@@ -6,11 +6,11 @@ import pytest
 
 from blueprints import Queue
 from tests.integration.queues.support import pool, stack
+from tests.rig.charts import OBJECTS_CHART
 from tests.rig.controllers import kueue
 from tests.rig.controllers.stack import stack_of
-from tests.rig.tools import ROOT, require, run
+from tests.rig.tools import require, run
 
-CHART = ROOT / "generators/terraform/core/objects_chart"
 FIXED, SCALED = (
     stack("kueue", [each], [Queue(name="a")])
     for each in (pool(nodes=4), pool(min_nodes=4, max_nodes=5))
@@ -35,7 +35,7 @@ def deploy(cluster, blueprint, folder):
         (folder / "values.json").write_text(json.dumps(values))
         file = f"--values={folder / 'values.json'}"
         flags = ["--install", "--take-ownership", "--server-side=false"]
-        helm(cluster, "upgrade", release, CHART, file, *flags)
+        helm(cluster, "upgrade", release, OBJECTS_CHART, file, *flags)
 
 
 @pytest.mark.parametrize(("blueprint", "count"), [(FIXED, 2), (SCALED, 0)], ids=["fixed", "scaled"])

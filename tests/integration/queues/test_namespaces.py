@@ -5,9 +5,8 @@ import json
 from blueprints import Existing, Queue
 from generators.kubernetes.tenants import namespace_objects
 from tests.integration.queues.support import pool, stack
-from tests.rig.tools import ROOT, require, run
-
-CHART = ROOT / "generators/terraform/core/objects_chart"
+from tests.rig.charts import OBJECTS_CHART
+from tests.rig.tools import require, run
 
 
 def test_a_namespace_stays_once_it_is_declared_as_existing(fresh_kube, tmp_path):
@@ -19,7 +18,7 @@ def test_a_namespace_stays_once_it_is_declared_as_existing(fresh_kube, tmp_path)
         values = tmp_path / "values.json"
         values.write_text(json.dumps({"objects": namespace_objects(blueprint, {})}))
         options = ["--kubeconfig", fresh_kube.kubeconfig, "--values", values]
-        run(require("helm"), "upgrade", "--install", "namespaces", CHART, *options)
+        run(require("helm"), "upgrade", "--install", "namespaces", OBJECTS_CHART, *options)
         return {
             each["metadata"]["name"]: each["metadata"]
             for each in fresh_kube.list("v1", "Namespace")
